@@ -1,0 +1,59 @@
+"""The text of one cell: which spellings mean the same value, and how to keep a spreadsheet from running it."""
+
+import math
+import re
+import unicodedata
+from decimal import Decimal
+from functools import lru_cache
+
+BOOLEAN_PAIRS = (("false", "true"), ("no", "yes"))
+MISSING_MARK = "?"
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
+_DECIMAL_COMMA = re.compile(r"[+-]?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE][+-]?\d+)?")  # 1,234 could be thousands
+_ZERO_FRACTION = re.compile(r"([+-]?\d+)(\.0*|,00?)")
+
+
+def tidy(text: str) -> str:
+    """A cell without its surrounding blanks, in one Unicode form."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def spelling(text: str) -> str:
+    """A cell as a label shows it: 1.0 is 1."""
+    text = tidy(text)
+    whole = _ZERO_FRACTION.fullmatch(text)
+    return whole[1] if whole else text
+
+
+@lru_cache(maxsize=2**16)
+def key(text: str, fold: bool = False) -> str:
+    """Equal for all spellings of one value: 1, +1 and 1.0, or TRUE and true."""
+    text = spelling(text).replace("\N{MINUS SIGN}", "-")
+    if _NUMBER.fullmatch(text):
+        digits = f"{Decimal(text):f}" if Decimal(text) else "0"
+        return digits.rstrip("0").rstrip(".") if "." in digits else digits
+    folded = text.casefold()
+    return folded if fold or any(folded in pair for pair in BOOLEAN_PAIRS) else text
+
+
+def number(text: str) -> float | None:
+    """The finite number in a cell, if it holds one."""
+    text = key(text)
+    if _DECIMAL_COMMA.fullmatch(text):
+        text = text.replace(",", ".")
+    return float(text) if _NUMBER.fullmatch(text) and math.isfinite(float(text)) else None
+
+
+def _is_formula(text: str) -> bool:
+    text = text.lstrip("'").strip()
+    return text.startswith(("=", "+", "-", "@")) and text != "-" and not _NUMBER.fullmatch(text)
+
+
+def escape(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    return f"'{text}" if _is_formula(text) else text
+
+
+def unescape(text: str) -> str:
+    return text[1:] if text.startswith("'") and _is_formula(text) else text
