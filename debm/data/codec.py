@@ -1,7 +1,106 @@
 """Between a user's files and value indices."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from torch import Tensor
+
+from debm.data import writers
+from debm.data.cells import Cells
+from debm.data.encode import encode, match_columns
+from debm.data.output import Field, Output
+from debm.data.readers import Source, read_cells
 from debm.data.schema import Schema
+from debm.errors import DebmError
+from debm.files import replacing
+from debm.space import MISSING
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True)
+class Table:
+    """A source read by a codec: `rows` (N, D) of value indices or MISSING, and the cells they came from."""
+
+    rows: Tensor
+    cells: Cells
 
 
 class Codec(Schema):
     """Reads later files the way the training data was read, and writes rows in the user's labels."""
+
+    def read(self, source: Source) -> Table:
+        cells = read_cells(source, self.options, self)
+        return Table(encode(cells, self), cells)
+
+    def to_frame(
+        self, rows: Tensor, like: Table | None = None, extra: Mapping[str, Any] | None = None
+    ) -> "DataFrame":
+        """Rows in the user's labels, as numbers or booleans where the labels are. See `write`."""
+        return self._output(rows, like, extra, header=True).to_frame()
+
+    def check_writable(self, path: str | PathLike[str]) -> None:
+        """Raise now what `write` would raise about this path."""
+        writers.check_writable(path)
+        writers.check_format(Path(path), self)
+
+    def write(
+        self,
+        path: str | PathLike[str],
+        rows: Tensor,
+        like: Table | None = None,
+        extra: Mapping[str, Any] | None = None,
+        header: bool | None = None,
+    ) -> None:
+        """Write rows atomically, in the format that the suffix names.
+
+        With `like`, the file is that input with its missing cells filled from `rows`. The `extra` columns
+        come last. There is a header by default if the input, or else the training data, had one.
+        """
+        self.check_writable(path)
+        if header is None:
+            header = self.header if like is None else like.cells.header is not None
+        output = self._output(rows, like, extra, header)
+        target = Path(path).expanduser()
+        try:
+            with replacing(target) as partial:
+                writers.WRITERS[target.suffix.lower()](partial, output)
+        except OSError as error:
+            raise DebmError(f"cannot write {path}: {error.strerror or error}") from error
+
+    def _output(
+        self, rows: Tensor, like: Table | None, extra: Mapping[str, Any] | None, header: bool
+    ) -> Output:
+        values = rows.numpy(force=True)
+        expected = (len(values if like is None else like.rows), len(self.columns))
+        if (
+            values.shape != expected
+            or ((values < MISSING) | (values >= self.sizes) | (values % 1 != 0)).any()
+        ):
+            raise DebmError(f"the rows should be value indices of this data, in the shape {expected}")
+        values = values.astype(np.int16)
+        if like is None:
+            fields = [Field.of_labels(c, values[:, site]) for site, c in enumerate(self.columns)]
+        else:
+            values = np.where(like.rows.numpy() == MISSING, values, like.rows.numpy())
+            fields = self._filled(like, values)
+        added = [Field.of_values(name, column) for name, column in (extra or {}).items()]
+        for field in added:
+            if field.name in self.names or len(field.codes) != len(values):
+                raise DebmError(f"the added column {field.name!r} needs a new name, and one value a row")
+        fields = [field for field in fields if field.name not in (extra or {})]  # an earlier run's results
+        return Output(self, values, fields, added, header, like.cells.ids if like else None)
+
+    def _filled(self, like: Table, values: np.ndarray) -> list[Field]:
+        cells = like.cells
+        names = cells.header or (self.source_names if cells.width > len(self.names) else self.names)
+        fields = [Field.of_cells(name, cells, position) for position, name in enumerate(names)]
+        gaps = (like.rows.numpy() == MISSING) & (values != MISSING)
+        for site, position in enumerate(match_columns(cells, self)):
+            fields[position] = fields[position].filled(gaps[:, site], self.columns[site], values[:, site])
+        return fields

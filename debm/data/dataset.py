@@ -9,9 +9,8 @@ import numpy as np
 from torch import Tensor
 
 from debm.data.codec import Codec
+from debm.data.text import NA_WORDS
 from debm.space import MISSING, Space
-
-NA_WORDS = frozenset({"na", "n/a", "#n/a", "nan", "null"})
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,12 @@ def encode_points(points: Tensor, scale: float) -> Tensor:
     code = magnitude ^ (magnitude >> 1)
     bits = ((code[..., None] >> _shifts(code)) & 1).to(torch.int8)
     signed = torch.cat([(points < 0)[..., None].to(torch.int8), bits], -1)
-    return rearrange(signed, "n axis bit -> n (axis bit)")
+    return rearrange(signed, "n xy bit -> n (xy bit)")
 
 
 def decode_points(bits: Tensor, scale: float) -> Tensor:
     """Bits (N, 32) to the centres (N, 2) of their cells."""
-    signed = rearrange(bits.long(), "n (axis bit) -> n axis bit", axis=2)
+    signed = rearrange(bits.long(), "n (xy bit) -> n xy bit", xy=2)
     binary = signed[..., 1:].cumsum(-1) % 2
     magnitude = (binary << _shifts(binary)).sum(-1)
     return (1 - 2 * signed[..., 0]) * (magnitude + 0.5) / scale

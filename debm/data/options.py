@@ -9,8 +9,6 @@ EVERY_COLUMN = "*"
 
 
 def _option(text: str, default: Any = None) -> Any:
-    if default is dict:
-        return field(default_factory=dict, metadata={"help": text})
     return field(default=default, metadata={"help": text})
 
 
@@ -24,9 +22,15 @@ class DataOptions:
     part: str | None = _option("the sheet of a workbook, or the array of an .npz file")
     missing: tuple[str | int | float, ...] = _option("markers of a missing cell, besides empty and ?", ())
     drop: tuple[str, ...] = _option("columns to leave out; without a header they are x1, x2, ...", ())
-    labels: dict[str, tuple[str | bool | int | float, ...]] = _option("a column's labels, in order", dict)
-    bins: dict[str, int | tuple[float, ...]] = _option("a column's number of quantile bins, or edges", dict)
-    thresholds: dict[str, float] = _option("split a numeric column in two at this value", dict)
+    labels: dict[str, tuple[str | bool | int | float, ...]] = field(
+        default_factory=dict, metadata={"help": "a column's labels, in order"}
+    )
+    bins: dict[str, int | tuple[float, ...]] = field(
+        default_factory=dict, metadata={"help": "a column's number of quantile bins, or edges"}
+    )
+    thresholds: dict[str, float] = field(
+        default_factory=dict, metadata={"help": "split a numeric column in two at this value"}
+    )
     case: Literal["keep", "fold"] | None = _option("whether Red and red are two labels (keep) or one (fold)")
     binarize: Literal["threshold", "dynamic"] | None = _option("how grey pixels become bits")
     pixel_threshold: float = _option("the share of white above which a pixel is 1", 0.5)

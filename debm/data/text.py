@@ -1,4 +1,4 @@
-"""The text of one cell: which spellings mean the same value, and how to keep a spreadsheet from running it."""
+"""The text of one cell: which spellings mean the same value, and the escape for formulas."""
 
 import math
 import re
@@ -8,6 +8,7 @@ from functools import lru_cache
 
 BOOLEAN_PAIRS = (("false", "true"), ("no", "yes"))
 MISSING_MARK = "?"
+NA_WORDS = frozenset({"na", "n/a", "#n/a", "nan", "<na>", "null"})  # missing to some, labels to others
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 _DECIMAL_COMMA = re.compile(r"[+-]?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE][+-]?\d+)?")  # 1,234 could be thousands
@@ -57,3 +58,10 @@ def escape(text: str) -> str:
 
 def unescape(text: str) -> str:
     return text[1:] if text.startswith("'") and _is_formula(text) else text
+
+
+def cell_text(value: object) -> str:
+    """The text of a typed cell. None and NaN are empty."""
+    if value is None or value != value:
+        return ""
+    return value.decode() if isinstance(value, bytes) else str(value)

@@ -1,0 +1,96 @@
+"""The codec of a training table: its columns and their labels."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+
+from debm.data.cells import Cells
+from debm.data.codec import Codec
+from debm.data.encode import match_columns
+from debm.data.labels import found_labels, observed, ruled_column
+from debm.data.options import EVERY_COLUMN, DataOptions
+from debm.data.readers.fasta import find_alphabet
+from debm.data.schema import BITS, Column
+from debm.data.text import key, number
+from debm.errors import DebmError
+
+MAX_LATTICE_LEVELS = 16  # an image with more numeric levels than this is grey-scale
+MIN_PIXEL_COLUMNS, MAX_TABLE_LEVELS = 64, 32  # likewise for a flat table of numbers
+
+
+def outline(cells: Cells, options: DataOptions) -> Codec:
+    """The sites and their names. All are bits until `label` has seen the cells."""
+    names = cells.names
+    ruled = {*options.labels, *options.bins, *options.thresholds} - {EVERY_COLUMN}
+    for name in sorted({*options.drop, *ruled} - set(names)):
+        close = get_close_matches(name, names, 1) if cells.header else []
+        hint = (
+            f"Did you mean {close[0]!r}?" if close else f"Its columns run from {names[0]!r} to {names[-1]!r}"
+        )
+        raise DebmError(f"{cells.origin} has no column {name!r}, which a --read option names. {hint}")
+    if options.binarize and (options.labels or options.bins or options.thresholds):
+        raise DebmError("--read.binarize makes every column a bit, so it takes no labels, bins or thresholds")
+    columns = tuple(Column(name, BITS) for name in names if name not in options.drop)
+    if not columns:
+        raise DebmError(f"--read.drop leaves no column of {cells.origin}")
+    shape = options.shape or (None if options.drop else cells.shape)
+    if shape and (shape[0] * shape[1] != len(columns) or (cells.shape or shape) != shape):
+        raise DebmError(f"--read.shape {shape} does not fit the {len(columns):,} columns of {cells.origin}")
+    if cells.sequences and EVERY_COLUMN not in options.labels:
+        symbols, uncertain = find_alphabet(cells)
+        labels = {EVERY_COLUMN: tuple(symbols), **options.labels}
+        options = replace(options, labels=labels, missing=(*uncertain, *options.missing))
+    return Codec(columns, names, cells.header is not None, shape, options)
+
+
+def label(codec: Codec, sources: Sequence[Cells]) -> Codec:
+    """Collect each column's labels from all the splits."""
+    options, origin = codec.options, sources[0].origin
+    rules = [options.rule_for(name) for name in codec.names]
+    if options.binarize or (not any(rules) and all(cells.only_bits for cells in sources)):
+        return codec
+    texts: list[Counter[str]] = [Counter() for _ in codec.columns]
+    for cells in sources:
+        for counts, position in zip(texts, match_columns(cells, codec), strict=True):
+            for code, times in cells.counts(position).items():
+                counts[cells.texts[code]] += times
+    counted = [observed(counts, options) for counts in texts]
+    shared = _shared_labels(codec, origin, [c for c, rule in zip(counted, rules, strict=True) if not rule])
+    columns = (
+        ruled_column(origin, name, rule, counts, options)
+        if rule
+        else Column(name, shared or found_labels(origin, name, counts, options))
+        for name, rule, counts in zip(codec.names, rules, counted, strict=True)
+    )
+    return replace(codec, columns=tuple(columns))
+
+
+def _shared_labels(codec: Codec, origin: str, columns: list[Counter[str]]) -> tuple[str, ...] | None:
+    """The labels of every column, if the table is an image or holds spins."""
+    together: Counter[str] = Counter()
+    for counts in columns:
+        together.update(counts)
+    levels = [number(text) for text in together]
+    if all(level is not None and 0 <= level <= 255 for level in levels) and (
+        len(levels) > MAX_LATTICE_LEVELS
+        if codec.shape
+        else len(levels) > MAX_TABLE_LEVELS and _pixel_like(columns)
+    ):
+        raise DebmError(
+            f"{origin} looks like grey-scale pixels: column {_busiest(codec, columns)!r} and the rest hold "
+            f"{len(levels):,} levels. Set --read.binarize to threshold or dynamic, or use --read.thresholds"
+        )
+    if together and (codec.shape or {key(text) for text in together} == {"-1", "1"}):
+        return found_labels(origin, EVERY_COLUMN, observed(together, codec.options), codec.options)
+    return None
+
+
+def _pixel_like(columns: list[Counter[str]]) -> bool:
+    busy = sum(len(counts) > MAX_LATTICE_LEVELS for counts in columns)
+    return len(columns) >= MIN_PIXEL_COLUMNS and 4 * busy >= len(columns)
+
+
+def _busiest(codec: Codec, columns: list[Counter[str]]) -> str:
+    names = [name for name in codec.names if not codec.options.rule_for(name)]
+    return max(zip(names, columns, strict=True), key=lambda pair: len(pair[1]))[0]

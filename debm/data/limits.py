@@ -1,0 +1,28 @@
+"""The largest tables that debm takes."""
+
+from debm.data.options import DataOptions
+from debm.errors import DebmError
+
+MAX_SITES = 100_000
+MAX_VALUES = 1_000
+
+NUMERIC_ADVICE = "Group its numbers with --read.bins or --read.thresholds, or leave it out with --read.drop"
+
+
+def check_sites(origin: str, sites: int) -> None:
+    if sites > MAX_SITES:
+        raise DebmError(f"{origin} has {sites:,} columns or pixels, and the limit is {MAX_SITES:,}")
+
+
+def check_values(origin: str, name: str, values: int) -> None:
+    if values > MAX_VALUES:
+        raise DebmError(
+            f"{origin}: column {name!r} has more than the limit of {MAX_VALUES:,} values. Is it an id, or "
+            f"continuous? {NUMERIC_ADVICE}. For grey-scale pixels, use --read.binarize"
+        )
+
+
+def screen_column(origin: str, name: str, spellings: int, options: DataOptions) -> None:
+    """Stop a reader early at a column that is sure to be refused, even if its values have a few spellings."""
+    if not (options.binarize or name in options.drop or options.rule_for(name)):
+        check_values(origin, name, spellings // 4)

@@ -1,0 +1,102 @@
+"""Arrays, tensors, torch Datasets, and .npy and .npz files."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from einops import rearrange
+
+from debm.data.cells import Cells, Collector, chunks
+from debm.data.limits import check_sites
+from debm.data.options import DataOptions
+from debm.data.readers.files import choose_part
+from debm.data.readers.frames import read_frame
+from debm.data.schema import Schema, default_names
+from debm.data.text import cell_text
+from debm.errors import DebmError
+
+WHITE = 255
+
+
+def read_numpy_file(path: Path, options: DataOptions, known: Schema | None) -> Cells:
+    try:
+        stored = np.load(path, mmap_mode="r", allow_pickle=False)
+        if not isinstance(stored, np.ndarray):
+            with stored:
+                stored = stored[choose_part(path, stored.files, options, later=known is not None)]
+    except DebmError:
+        raise
+    except ValueError as error:
+        raise DebmError(
+            f"{path} is damaged, or holds Python objects, which are never loaded. Save numbers or strings"
+        ) from error
+    return read_array(str(path), stored, options, known)
+
+
+def stack_items(dataset: Any) -> list[np.ndarray]:
+    """The items of a torch Dataset. Of a pair such as (image, class), only the first part is data."""
+    iterable = isinstance(dataset, torch.utils.data.IterableDataset) or not hasattr(dataset, "__len__")
+    items = iter(dataset) if iterable else (dataset[index] for index in range(len(dataset)))
+    return [_to_numpy(x[0] if isinstance(x, tuple | list) and np.ndim(_to_numpy(x[0])) else x) for x in items]
+
+
+def _to_numpy(source: Any) -> np.ndarray:
+    if isinstance(source, torch.Tensor):
+        return (source.float() if source.dtype == torch.bfloat16 else source).numpy(force=True)
+    if isinstance(source, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(source), np.array(None), source.data)
+    try:
+        return np.asarray(source)
+    except ValueError as error:
+        raise DebmError("the rows of the data differ in length") from error
+
+
+def read_array(origin: str, source: Any, options: DataOptions, known: Schema | None) -> Cells:
+    array = _to_numpy(source)
+    if array.ndim == 4 and 1 in (array.shape[1], array.shape[3]):
+        array = array.squeeze(1 if array.shape[1] == 1 else 3)
+    if not array.size:
+        raise DebmError(f"{origin} holds no data rows")
+    if array.ndim not in ((1,) if array.dtype.names else (2, 3)):
+        raise DebmError(f"{origin} has the shape {array.shape}. It should be (rows, columns) or (rows, H, W)")
+    check_sites(origin, math.prod(array.shape[1:]))
+    shape = (array.shape[1], array.shape[2]) if array.ndim == 3 else None
+    if shape:
+        array = rearrange(array, "n h w -> n (h w)")
+    if array.dtype.kind in "OV":
+        import pandas as pd
+
+        return replace(read_frame(origin, pd.DataFrame(array), options, known), shape=shape)
+    codes, texts = _as_bytes(array, options) or _as_codes(origin, array, None if known else options)
+    return Cells(origin, codes, texts, shape=shape)
+
+
+def _as_bytes(array: np.ndarray, options: DataOptions) -> tuple[np.ndarray, list[str]] | None:
+    """Small whole numbers are their own codes, with no copy. Pixels are rounded to 256 levels of grey."""
+    if array.dtype.kind not in "biuf" or not (array.min() >= 0 and (top := array.max()) <= WHITE):
+        return None
+    texts = [str(level) for level in range(math.ceil(float(top)) + 1)]
+    if array.dtype.kind != "f":
+        return array.view(np.uint8) if array.dtype.kind == "b" else array, texts
+    parts = list(chunks(*array.shape))
+    scale = 1
+    if not all((array[part] == array[part].round()).all() for part in parts):
+        if not options.binarize:
+            return None
+        if top <= 1:
+            scale, texts = WHITE, [f"{level / WHITE:.4g}" for level in range(WHITE + 1)]
+    codes = np.empty(array.shape, np.uint8)
+    for part in parts:
+        codes[part] = np.ceil(array[part] * scale - 0.5)
+    return codes, texts
+
+
+def _as_codes(origin: str, array: np.ndarray, options: DataOptions | None) -> tuple[np.ndarray, list[str]]:
+    collector = Collector(origin, default_names(array.shape[1]), options)
+    for part in chunks(*array.shape):
+        values = np.unique(array[part])
+        collector.add(collector.encode(map(cell_text, values))[np.searchsorted(values, array[part])])
+    return collector.codes(), list(collector.pool)

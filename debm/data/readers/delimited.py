@@ -1,0 +1,89 @@
+"""CSV, TSV and whitespace-separated text."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+
+from debm.data.cells import Cells, column_names
+from debm.data.options import DataOptions
+from debm.data.readers.fasta import read_fasta
+from debm.data.readers.files import open_text
+from debm.data.readers.rows import Row, read_rows
+from debm.data.schema import Schema
+from debm.data.text import number, unescape
+from debm.errors import DebmError
+
+SAMPLE_LINES = 200
+NAMED = {"tab": "\t", "space": " ", "none": ""}
+
+
+def read_delimited(path: Path, options: DataOptions, known: Schema | None) -> Cells:
+    with open_text(path) as file:
+        lines = islice(file, options.skip_rows, None)
+        head = list(islice(lines, SAMPLE_LINES))
+        sample = [line for line in head if line.strip()]
+        if sample[1:] and sample[0].startswith(">") and sample[1].strip().replace("-", "A").isalpha():
+            return read_fasta(path, options, known)
+        chosen = NAMED.get(options.separator or "", options.separator)
+        if chosen is None or (known is not None and not _fits(sample, chosen, known)):
+            chosen = _find_separator(path, sample)
+        cells = read_rows(
+            str(path), _rows(path, chain(head, lines), chosen, options.skip_rows), options, known
+        )
+    header = cells.header and column_names(str(path), [unescape(name) for name in cells.header])
+    return replace(cells, texts=[unescape(text) for text in cells.texts], header=header)
+
+
+def _split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row, and the line on which it ends."""
+    if not separator:
+        return enumerate((list(line.strip()) for line in lines), 1)
+    if separator == " ":
+        lines = (line.replace("\t", " ").replace("\N{NO-BREAK SPACE}", " ").strip() for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return ((reader.line_num, row) for row in reader)
+
+
+def _rows(path: Path, lines: Iterable[str], separator: str, skipped: int) -> Iterator[Row]:
+    # The added empty line comes out as a row of its own unless a quote is still open.
+    last = (0, [""])
+    start = 0
+    for end, cells in _split(chain(lines, [""]), separator):
+        if start:
+            yield last
+        last, start = (skipped + start + 1, cells), end
+    if last[1]:
+        raise DebmError(f"{path}, row {last[0]}: a quotation mark is never closed")
+
+
+def _usual_width(sample: list[str], separator: str) -> tuple[int, float]:
+    """The most common number of cells in a row, and the share of rows that have it."""
+    widths = Counter(len(row) for _, row in _split(sample, separator))
+    width = max(widths, key=lambda width: (widths[width], width), default=0)
+    return width, widths[width] / max(1, widths.total())
+
+
+def _fits(sample: list[str], separator: str, known: Schema) -> bool:
+    return known.positions_without_names(_usual_width(sample, separator)[0]) is not None
+
+
+def _find_separator(path: Path, sample: list[str]) -> str:
+    usual = {separator: _usual_width(sample, separator) for separator in "\t;|,"}
+    shares = {separator: share for separator, (width, share) in usual.items() if width > 1}
+    best = [separator for separator, share in shares.items() if share == max(shares.values())]
+    if len(best) == 1 or "\t" in best:
+        return best[0]
+    if best == [";", ","] and all(number(cell) is not None for cell in sample[-1].split(";")):
+        return ";"  # the commas are decimal marks
+    if best:
+        raise DebmError(
+            f"{path}: both {best[0]!r} and {best[1]!r} could separate cells. Set --read.separator"
+        )
+    if sample and all(re.fullmatch(r"[01?]{3,}", line.strip()) for line in sample):
+        return ""
+    width, share = _usual_width(sample, " ")
+    return " " if width > 1 and (share == 1 or ".csv" not in path.name.lower()) else ","

@@ -1,0 +1,73 @@
+"""Whether a row names the columns."""
+
+from collections import Counter
+from itertools import pairwise
+
+from debm.data.options import DataOptions
+from debm.data.schema import BITS, Schema, missing_keys
+from debm.data.text import BOOLEAN_PAIRS, NA_WORDS, key, number, tidy, unescape
+
+NEVER_NAMES = frozenset({*BITS, "-1", *(word for pair in BOOLEAN_PAIRS for word in pair)})
+
+
+def odd_cells(row: list[str], others: list[list[str]], options: DataOptions) -> dict[int, bool]:
+    """For each column that gives evidence, whether the row's cell is out of place among the others."""
+    missing = missing_keys(options.missing, True) | NA_WORDS
+    odd = {}
+    for position, (cell, column) in enumerate(zip(row, zip(*others, strict=True), strict=False)):
+        value = key(cell, True)
+        counts: Counter[str] = Counter()
+        for text, times in Counter(column).items():
+            if key(text, True) not in missing:
+                counts[key(text, True)] += times
+        if value in missing or not counts:
+            continue
+        numeric = all(number(text) is not None for text in counts)
+        # The share of values seen once estimates the chance that a data row brings a new one.
+        closed = 5 * list(counts.values()).count(1) <= counts.total()
+        if value in counts or {value, *counts} <= NEVER_NAMES:
+            odd[position] = False
+        elif closed or counts.keys() <= NEVER_NAMES or (numeric and number(value) is None):
+            odd[position] = True
+    return odd
+
+
+def is_header(
+    row: list[str], below: list[list[str]], options: DataOptions, known: Schema | None
+) -> bool | None:
+    """None where the evidence does not settle it."""
+    if known is not None:
+        return _is_later_header(row, below, known)
+    filled = [key(cell) for cell in row if cell.strip()]
+    distinct = len(set(filled)) == len(filled)
+    numeric = all(number(cell) is not None for cell in filled)
+    odd = odd_cells(row, below, options)
+    strangers = [position for position, is_odd in odd.items() if is_odd]
+    if len(row) > 2 and len(filled) >= len(row) - 1 and _counts_up(filled):  # as in 0, 1, 2 or A, B, C
+        return True if len(strangers) > 1 else None
+    if not strangers:
+        return False if odd or (numeric and below) or set(filled) <= {*NEVER_NAMES, "?"} else None
+    if len(strangers) == len(odd):
+        over_numbers = any(number(below[-1][position]) is not None for position in strangers)
+        sure = not numeric and len(filled) >= len(row) - 1 and (len(odd) > 1 or over_numbers)
+        return True if sure else None
+    return False if not distinct and 3 * len(strangers) <= len(odd) else None
+
+
+def _counts_up(cells: list[str]) -> bool:
+    steps = [ord(cell) - ord("A") if len(cell) == 1 and cell.isalpha() else number(cell) for cell in cells]
+    return all(a is not None and b == a + 1 for a, b in pairwise(steps))
+
+
+def _is_later_header(row: list[str], below: list[list[str]], known: Schema) -> bool:
+    """A wrong "no" is safe here, as the names then stop the read as unseen labels."""
+    filled = [unescape(tidy(cell)) for cell in row if cell.strip()]
+    named = len(set(filled) & set(known.names))
+    if 2 * named > len(known.names) and (len(set(filled)) == len(filled) or named > 2):
+        return True
+    positions = known.positions_without_names(len(row))
+    if positions is None:
+        return named > 0 or bool(is_header(row, below, known.options, None))
+    cells = zip(known.columns, (unescape(row[position]) for position in positions), strict=True)
+    unseen = sum(known.value_of(column, cell) is None for column, cell in cells)
+    return 2 * unseen > len(positions) and (named > 0 or bool(is_header(row, below, known.options, None)))

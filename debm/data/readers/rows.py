@@ -1,0 +1,119 @@
+"""From the rows of a text file or a sheet to Cells: titles, the header, empty and ragged rows."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+
+import numpy as np
+
+from debm.data.cells import CHUNK_CELLS, Cells, Collector, column_names
+from debm.data.limits import check_sites
+from debm.data.options import DataOptions
+from debm.data.readers.header import is_header, odd_cells
+from debm.data.schema import Schema, default_names
+from debm.data.text import number
+from debm.errors import DebmError
+
+Row = tuple[int, list[str]]  # a line number, and the cells
+
+SAMPLE_ROWS = 1000
+
+
+def read_rows(origin: str, rows: Iterator[Row], options: DataOptions, known: Schema | None) -> Cells:
+    rows = (row for row in rows if any(map(str.strip, row[1])))
+    sample = list(islice(rows, 1))
+    if not sample:
+        raise DebmError(f"{origin} is empty")
+    check_sites(origin, len(sample[0][1]))
+    sample += islice(rows, min(SAMPLE_ROWS, max(50, CHUNK_CELLS // len(sample[0][1]))))
+    width = _width([cells for _, cells in sample], known)
+    header, start = _find_start(origin, sample, width, options, known)
+    names = column_names(origin, header) if header else None
+
+    collector = Collector(origin, names or default_names(width), None if known else options)
+    body = chain(sample[start:], rows)
+    lines: list[int] = []
+    while block := list(islice(body, max(1, CHUNK_CELLS // 16 // width))):
+        table = [cells if len(cells) == width else _fit(origin, line, cells, width) for line, cells in block]
+        if header in table and len(set(header)) > 2:
+            raise DebmError(f"{origin}, row {block[table.index(header)][0]}: the header appears again")
+        collector.add(collector.encode(chain.from_iterable(table)))
+        lines += [line for line, _ in block]
+    cells = Cells(origin, collector.codes(), list(collector.pool), names, np.array(lines))
+    if known is None and not options.labels:
+        _refuse_footer(cells, [row for _, row in sample[start:]], options)
+    return cells
+
+
+def _filled_width(cells: list[str]) -> int:
+    return next(end for end in range(len(cells), 0, -1) if cells[end - 1].strip())
+
+
+def _width(sample: list[list[str]], known: Schema | None) -> int:
+    """The number of columns, without those that only a trailing separator makes."""
+    lengths = Counter(map(len, sample))
+    usual = max(lengths, key=lambda length: (lengths[length], length))
+    filled = max(_filled_width(cells) for cells in sample if len(cells) == usual)
+    if known is not None and known.positions_without_names(usual):
+        return usual
+    return max([filled, *(size for cells in sample if (size := _filled_width(cells)) <= usual)])
+
+
+def _fit(origin: str, line: int, cells: list[str], width: int) -> list[str]:
+    if len(cells) < width or _filled_width(cells) > width:
+        raise DebmError(
+            f"{origin}, row {line}: {len(cells)} cells, where most rows have {width}. "
+            "Mend the row, or see --read.separator and --read.skip_rows"
+        )
+    return cells[:width]
+
+
+def _find_start(
+    origin: str, sample: list[Row], width: int, options: DataOptions, known: Schema | None
+) -> tuple[list[str] | None, int]:
+    """The header, if there is one, and the position of the first data row. Titles above are passed over."""
+
+    def header_at(start: int) -> bool | None:
+        below = [cells[:width] for _, cells in sample[start + 1 :] if len(cells) >= width]
+        return is_header(sample[start][1][:width], below, options, known)
+
+    def could_be_title(cells: list[str]) -> bool:
+        sparse = 2 * sum(bool(cell.strip()) for cell in cells) <= width
+        return sparse or len(cells) < width or _filled_width(cells) > width or cells[0].startswith("# ")
+
+    start = next((i for i, (_, cells) in enumerate(sample) if not could_be_title(cells)), 0)
+    first_column = {cells[0] for _, cells in sample[start:]}
+    if start and not header_at(start):
+        # With no header to end them, only comments and lone lines of text are surely titles.
+        notes = [
+            cells[0] not in first_column
+            and (cells[0].startswith("#") or (len(cells) == 1 and number(cells[0]) is None))
+            for _, cells in sample[:start]
+        ]
+        start = [*notes, False].index(False)
+    line, cells = sample[start]
+    cells = _fit(origin, line, cells, width)
+    verdict = header_at(start) if options.header is None else options.header
+    if verdict is None:
+        raise DebmError(
+            f"{origin}: cannot tell whether row {line} ({', '.join(cells[:4])}{', ...' * (width > 4)}) is a "
+            "header. Set --read.header to true or false, or pass over a title with --read.skip_rows"
+        )
+    return (cells, start + 1) if verdict else (None, start)
+
+
+def _refuse_footer(cells: Cells, sample: list[list[str]], options: DataOptions) -> None:
+    """Stop at a last row that shares nothing with the rest: a total or a note."""
+    codes = cells.codes
+    last = [cells.texts[code] for code in codes[-1]]
+    above = [row[: cells.width] for row in sample[: len(codes) - 1]]
+    odd = odd_cells(last, above, options)
+    alone = cells.width > 2 and not any(map(str.strip, last[1:]))
+    if len(odd) > (0 if alone else 1) and all(
+        is_odd and codes[-1, position] not in codes[:-1, position] for position, is_odd in odd.items()
+    ):
+        assert cells.lines is not None
+        raise DebmError(
+            f"{cells.origin}, row {cells.lines[-1]}: the last row shares no value with the others. "
+            "Remove it if it is a total or a note, or declare the labels with --read.labels"
+        )
