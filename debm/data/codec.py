@@ -13,7 +13,9 @@ from debm.data import writers
 from debm.data.cells import Cells
 from debm.data.encode import encode, match_columns
 from debm.data.output import Field, Output
+from debm.data.pixels import Pixels
 from debm.data.readers import Source, read_cells
+from debm.data.readers.arrays import WHITE
 from debm.data.schema import Schema
 from debm.errors import DebmError
 from debm.files import replacing
@@ -101,6 +103,9 @@ class Codec(Schema):
         names = cells.header or (self.source_names if cells.width > len(self.names) else self.names)
         fields = [Field.of_cells(name, cells, position) for position, name in enumerate(names)]
         gaps = (like.rows.numpy() == MISSING) & (values != MISSING)
-        for site, position in enumerate(match_columns(cells, self)):
-            fields[position] = fields[position].filled(gaps[:, site], self.columns[site], values[:, site])
+        positions = match_columns(cells, self)
+        grey = self.options.binarize and Pixels(cells, positions, self.options).brightest > 1
+        for site, position in enumerate(positions):
+            labels = ("0", str(WHITE)) if grey else self.columns[site].labels
+            fields[position] = fields[position].filled(gaps[:, site], labels, values[:, site])
         return fields

@@ -14,17 +14,16 @@ from debm.errors import DebmError
 
 MAX_FRACTIONS = 20  # more distinct non-integers than this make a column continuous
 MAX_INTEGERS = 128
-MIN_ID_ROWS = 12
+MIN_TELLING_ROWS = 12  # in fewer rows, a value seen once says nothing
 
 
 def observed(counts: Counter[str], options: DataOptions) -> Counter[str]:
     """Counts without missing cells, with each value under its most common spelling."""
-    fold = options.case == "fold"
-    missing = missing_keys(options.missing, fold)
+    missing = missing_keys(options.missing, options.fold)
     spellings: dict[str, str] = {}
     merged: Counter[str] = Counter()
     for text, times in counts.most_common():
-        if (value := key(text, fold)) not in missing:
+        if (value := key(text, options.fold)) not in missing:
             merged[spellings.setdefault(value, spelling(text))] += times
     return merged
 
@@ -34,7 +33,7 @@ def ruled_column(origin: str, name: str, rule: str, counts: Counter[str], option
     if rule in options.labels:
         labels = tuple(tidy(str(label)) for label in options.labels[rule])
         check_values(origin, name, len(labels))
-        if not labels or "" in labels or len({key(x, options.case == "fold") for x in labels}) < len(labels):
+        if not labels or "" in labels or len({key(x, options.fold) for x in labels}) < len(labels):
             raise DebmError(f"--read.labels for {rule!r} takes distinct labels, none of them empty")
         return Column(name, labels)
     bins = options.bins[rule] if rule in options.bins else (options.thresholds[rule],)
@@ -58,7 +57,7 @@ def _quantile_edges(origin: str, name: str, counts: Counter[str], bins: int) -> 
 def found_labels(origin: str, name: str, counts: Counter[str], options: DataOptions) -> tuple[str, ...]:
     """Sorted labels, numbers first. A two-valued column gets both values, even if only one occurs."""
     _refuse_doubtful(origin, name, counts, options)
-    keys = {key(label) for label in counts}
+    keys = {key(label, options.fold) for label in counts}
     if keys <= set(BITS):
         return BITS
     labels = list(counts)
@@ -82,7 +81,7 @@ def _refuse_doubtful(origin: str, name: str, counts: Counter[str], options: Data
     numbers = [value for label in counts if (value := number(label)) is not None]
     numeric = len(numbers) + len(unsure) == len(counts)
     fractions = sum(not value.is_integer() for value in numbers)
-    unique = counts.total() >= MIN_ID_ROWS and len(counts) >= 0.9 * counts.total()
+    unique = counts.total() >= MIN_TELLING_ROWS and len(counts) >= 0.9 * counts.total()
     if unique and not fractions:
         raise DebmError(
             f"{where} looks like an id, as its values hardly repeat. Leave it out with --read.drop"
@@ -94,16 +93,19 @@ def _refuse_doubtful(origin: str, name: str, counts: Counter[str], options: Data
         raise DebmError(
             f"{where} holds {unsure[0]!r}. If that marks a missing cell, set --read.missing. {keep}"
         )
-    if options.case is None and (twins := _case_twins(list(counts))):
+    words = [label for label in counts if number(label) is None]
+    if sum(counts[word] for word in words) == 1 and counts.total() >= MIN_TELLING_ROWS:
+        raise DebmError(f"{where} holds one {words[0]!r} among numbers. Correct it. {keep}")
+    if options.spelling is None and (twins := _twins(list(counts))):
         raise DebmError(
             f"{where} holds both {twins[0]!r} and {twins[1]!r}. "
-            "Set --read.case to fold if they are one label, or to keep if they are two"
+            "Set --read.spelling to fold if they are one label, or to keep if they are two"
         )
 
 
-def _case_twins(labels: Sequence[str]) -> tuple[str, str] | None:
+def _twins(labels: Sequence[str]) -> tuple[str, str] | None:
     seen: dict[str, str] = {}
     for label in labels:
-        if (first := seen.setdefault(label.casefold(), label)) != label:
+        if (first := seen.setdefault(key(label, fold=True), label)) != label:
             return first, label
     return None

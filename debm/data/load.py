@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from debm.data import gray
@@ -22,7 +21,7 @@ from debm.data.pixels import Pixels
 from debm.data.readers import Source, read_cells
 from debm.data.readers.arrays import WHITE, read_array
 from debm.data.seeding import Stream, generator
-from debm.data.split import hold_out
+from debm.data.split import hold_out, take_apart
 from debm.data.toys import HELD_OUT_ROWS, POOL_ROWS, TOYS, draw_toy
 from debm.errors import DebmError
 from debm.space import Space
@@ -93,7 +92,7 @@ def _assemble(codec: Codec, cells: Cells, valid: Cells | None, test: Cells | Non
     train, kept = encode(cells, codec, Stream.VALID), None
     if valid is None:
         kept, held = hold_out(cells.origin, train.numpy(), seed, group_equal=cells.sequences)
-        train, valid_rows = train[torch.from_numpy(kept)], train[torch.from_numpy(held)]
+        train, valid_rows = take_apart(train, kept, held)
     else:
         valid_rows = encode(valid, codec, Stream.VALID)
     redraw = _pixel_redraw(codec, cells, kept) if codec.options.binarize else None

@@ -31,7 +31,9 @@ class DataOptions:
     thresholds: dict[str, float] = field(
         default_factory=dict, metadata={"help": "split a numeric column in two at this value"}
     )
-    case: Literal["keep", "fold"] | None = _option("whether Red and red are two labels (keep) or one (fold)")
+    spelling: Literal["keep", "fold"] | None = _option(
+        "whether labels that differ in case or a final full stop are two (keep) or one (fold)"
+    )
     binarize: Literal["threshold", "dynamic"] | None = _option("how grey pixels become bits")
     pixel_threshold: float = _option("the share of white above which a pixel is 1", 0.5)
     shape: tuple[int, int] | None = _option("height and width: of flat rows, or to resize image files to")
@@ -58,6 +60,10 @@ class DataOptions:
         ruled = [*self.labels, *self.bins, *self.thresholds, *self.drop]
         if twice := [name for name in ruled if ruled.count(name) > 1]:
             raise DebmError(f"{twice[0]!r} is named twice in --read.labels, bins, thresholds and drop")
+
+    @property
+    def fold(self) -> bool:
+        return self.spelling == "fold"
 
     def rule_for(self, column: str) -> str | None:
         """The key under which `labels`, `bins` or `thresholds` covers this column, if any does."""

@@ -42,11 +42,11 @@ class Field:
         values = values.numpy(force=True) if isinstance(values, torch.Tensor) else values
         return cls(name, np.arange(len(values)), [cell_text(value) for value in values])
 
-    def filled(self, gaps: np.ndarray, column: Column, values: np.ndarray) -> "Field":
+    def filled(self, gaps: np.ndarray, labels: Sequence[str], values: np.ndarray) -> "Field":
         if not gaps.any():
             return self
         codes = np.where(gaps, values.astype(np.int32) + len(self.texts), self.codes)
-        return Field(self.name, codes, [*self.texts, *column.labels])
+        return Field(self.name, codes, [*self.texts, *labels])
 
     def typed(self, marker_is_label: bool = False) -> list[Any]:
         """The texts as integers, floats or booleans if all of them are, with None for a missing cell."""

@@ -60,7 +60,7 @@ class Schema:
 
     def value_of(self, column: Column, text: str) -> int | None:
         """A cell's value index, MISSING, or None if the column has no such value."""
-        fold = self.options.case == "fold"
+        fold = self.options.fold
         if (position := _positions(column.labels, fold).get(key(text, fold))) is not None:
             return position
         if key(text, fold) in missing_keys(self.options.missing, fold):

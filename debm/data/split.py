@@ -1,7 +1,9 @@
 """Holding rows out for validation."""
 
 import numpy as np
+from torch import Tensor
 
+from debm.data.cells import chunks
 from debm.data.seeding import Stream, generator
 from debm.errors import DebmError
 
@@ -21,3 +23,11 @@ def hold_out(origin: str, rows: np.ndarray, seed: int, group_equal: bool) -> tup
     taken = max(1, np.searchsorted(sizes[order].cumsum(), wanted, side="right").item())
     held = np.isin(groups, order[:taken])
     return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def take_apart(rows: Tensor, kept: np.ndarray, held: np.ndarray) -> tuple[Tensor, Tensor]:
+    """rows[kept] and rows[held]. The kept rows move up in place, so that a large table is not copied."""
+    valid, train = rows[held], rows[: len(kept)]
+    for part in chunks(*train.shape):
+        train[part] = rows[kept[part]]
+    return train, valid

@@ -8,7 +8,8 @@ from functools import lru_cache
 
 BOOLEAN_PAIRS = (("false", "true"), ("no", "yes"))
 MISSING_MARK = "?"
-NA_WORDS = frozenset({"na", "n/a", "#n/a", "nan", "<na>", "null"})  # missing to some, labels to others
+# Missing cells to some, and labels to others.
+NA_WORDS = frozenset({"na", "n/a", "nan", "<na>", "null", "#n/a", "#div/0!", "#value!", "#ref!", "#num!"})
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 _DECIMAL_COMMA = re.compile(r"[+-]?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE][+-]?\d+)?")  # 1,234 could be thousands
@@ -29,13 +30,18 @@ def spelling(text: str) -> str:
 
 @lru_cache(maxsize=2**16)
 def key(text: str, fold: bool = False) -> str:
-    """Equal for all spellings of one value: 1, +1 and 1.0, or TRUE and true."""
-    text = spelling(text).replace("\N{MINUS SIGN}", "-")
+    """Equal for all spellings of one value: 1, +1 and 1.0, or TRUE and true.
+
+    With `fold`, letter case and a final full stop make no difference either.
+    """
+    plain = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").replace("\0", "")
+    text = spelling(" ".join(plain.split()))
     if _NUMBER.fullmatch(text):
         digits = f"{Decimal(text):f}" if Decimal(text) else "0"
         return digits.rstrip("0").rstrip(".") if "." in digits else digits
-    folded = text.casefold()
-    return folded if fold or any(folded in pair for pair in BOOLEAN_PAIRS) else text
+    if fold:
+        return text.casefold().removesuffix(".") or text
+    return text.lower() if any(text.lower() in pair for pair in BOOLEAN_PAIRS) else text
 
 
 def number(text: str) -> float | None:

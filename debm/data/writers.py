@@ -14,6 +14,7 @@ from einops import rearrange
 
 from debm.data.cells import chunks
 from debm.data.output import Field, Output
+from debm.data.readers.delimited import WRITTEN
 from debm.data.readers.fasta import FASTA_SUFFIXES
 from debm.data.readers.files import require_extra
 from debm.data.schema import Schema
@@ -137,10 +138,7 @@ def _write_grid(path: Path, output: Output) -> None:
 
 
 WRITERS: dict[str, Callable[[Path, Output], None]] = {
-    ".csv": partial(_write_text, separator=","),
-    ".tsv": partial(_write_text, separator="\t"),
-    ".txt": partial(_write_text, separator=" "),
-    ".data": partial(_write_text, separator=","),
+    **{suffix: partial(_write_text, separator=separator) for suffix, separator in WRITTEN.items()},
     ".npy": _write_array,
     ".parquet": _write_parquet,
     ".xlsx": _write_excel,

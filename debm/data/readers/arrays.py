@@ -80,7 +80,7 @@ def _as_bytes(array: np.ndarray, options: DataOptions) -> tuple[np.ndarray, list
         return None
     texts = [str(level) for level in range(math.ceil(float(top)) + 1)]
     if array.dtype.kind != "f":
-        return array.view(np.uint8) if array.dtype.kind == "b" else array, texts
+        return array.view(np.uint8) if array.itemsize == 1 else array.astype(np.uint8), texts
     parts = list(chunks(*array.shape))
     scale = 1
     if not all((array[part] == array[part].round()).all() for part in parts):

@@ -12,6 +12,7 @@ from debm.data.cells import Cells, column_names
 from debm.data.options import DataOptions
 from debm.data.readers.fasta import read_fasta
 from debm.data.readers.files import open_text
+from debm.data.readers.header import unseen_cells
 from debm.data.readers.rows import Row, read_rows
 from debm.data.schema import Schema
 from debm.data.text import number, unescape
@@ -19,6 +20,7 @@ from debm.errors import DebmError
 
 SAMPLE_LINES = 200
 NAMED = {"tab": "\t", "space": " ", "none": ""}
+WRITTEN = {".csv": ",", ".tsv": "\t", ".txt": " ", ".data": ","}  # the separator of each suffix
 
 
 def read_delimited(path: Path, options: DataOptions, known: Schema | None) -> Cells:
@@ -28,12 +30,9 @@ def read_delimited(path: Path, options: DataOptions, known: Schema | None) -> Ce
         sample = [line for line in head if line.strip()]
         if sample[1:] and sample[0].startswith(">") and sample[1].strip().replace("-", "A").isalpha():
             return read_fasta(path, options, known)
-        chosen = NAMED.get(options.separator or "", options.separator)
-        if chosen is None or (known is not None and not _fits(sample, chosen, known)):
-            chosen = _find_separator(path, sample)
-        cells = read_rows(
-            str(path), _rows(path, chain(head, lines), chosen, options.skip_rows), options, known
-        )
+        separator = _choose_separator(path, sample, options, known)
+        rows = _rows(path, chain(head, lines), separator, options.skip_rows)
+        cells = read_rows(str(path), rows, options, known)
     header = cells.header and column_names(str(path), [unescape(name) for name in cells.header])
     return replace(cells, texts=[unescape(text) for text in cells.texts], header=header)
 
@@ -62,13 +61,31 @@ def _rows(path: Path, lines: Iterable[str], separator: str, skipped: int) -> Ite
 
 def _usual_width(sample: list[str], separator: str) -> tuple[int, float]:
     """The most common number of cells in a row, and the share of rows that have it."""
-    widths = Counter(len(row) for _, row in _split(sample, separator))
+    try:
+        widths = Counter(len(row) for _, row in _split(sample, separator))
+    except csv.Error:  # a whole long line became one cell
+        return 1, 0
     width = max(widths, key=lambda width: (widths[width], width), default=0)
     return width, widths[width] / max(1, widths.total())
 
 
+def _choose_separator(path: Path, sample: list[str], options: DataOptions, known: Schema | None) -> str:
+    chosen = NAMED.get(options.separator or "", options.separator)
+    if known is None:
+        return _find_separator(path, sample) if chosen is None else chosen
+    # A later file may be laid out as the training data was, or as debm writes it.
+    for separator in (chosen, WRITTEN.get(path.suffix.lower())):
+        if separator is not None and _fits(sample, separator, known):
+            return separator
+    return _find_separator(path, sample)
+
+
 def _fits(sample: list[str], separator: str, known: Schema) -> bool:
-    return known.positions_without_names(_usual_width(sample, separator)[0]) is not None
+    """Whether the separator brings out the known names, or rows of known labels."""
+    if _usual_width(sample, separator)[0] < 2:
+        return False
+    rows = [row for _, row in _split(sample, separator)]
+    return unseen_cells(rows[-1], known) == 0 or any(set(known.names) <= set(row) for row in rows)
 
 
 def _find_separator(path: Path, sample: list[str]) -> str:

@@ -14,7 +14,7 @@ def odd_cells(row: list[str], others: list[list[str]], options: DataOptions) -> 
     """For each column that gives evidence, whether the row's cell is out of place among the others."""
     missing = missing_keys(options.missing, True) | NA_WORDS
     odd = {}
-    for position, (cell, column) in enumerate(zip(row, zip(*others, strict=True), strict=False)):
+    for position, (cell, column) in enumerate(zip(row, zip(*others, strict=False), strict=False)):
         value = key(cell, True)
         counts: Counter[str] = Counter()
         for text, times in Counter(column).items():
@@ -32,6 +32,21 @@ def odd_cells(row: list[str], others: list[list[str]], options: DataOptions) -> 
     return odd
 
 
+def is_foreign(row: list[str], others: list[list[str]], options: DataOptions) -> bool:
+    """Whether a row is out of place in every telling column, leaving a few copies of itself aside."""
+    rest = [other for other in others if other != row]
+    odd = odd_cells(row, rest, options)
+    return len(odd) > 1 and all(odd.values()) and 10 * len(rest) >= 9 * len(others)
+
+
+def unseen_cells(row: list[str], known: Schema) -> int | None:
+    """How many of a row's cells are no values of their columns. None if the row has another width."""
+    if (positions := known.positions_without_names(len(row))) is None:
+        return None
+    cells = zip(known.columns, positions, strict=True)
+    return sum(known.value_of(column, unescape(row[position])) is None for column, position in cells)
+
+
 def is_header(
     row: list[str], below: list[list[str]], options: DataOptions, known: Schema | None
 ) -> bool | None:
@@ -45,6 +60,8 @@ def is_header(
     strangers = [position for position, is_odd in odd.items() if is_odd]
     if len(row) > 2 and len(filled) >= len(row) - 1 and _counts_up(filled):  # as in 0, 1, 2 or A, B, C
         return True if len(strangers) > 1 else None
+    if row in below and is_foreign(row, below, options):  # joined files, or a rare kind of row
+        return None
     if not strangers:
         return False if odd or (numeric and below) or set(filled) <= {*NEVER_NAMES, "?"} else None
     if len(strangers) == len(odd):
@@ -65,9 +82,7 @@ def _is_later_header(row: list[str], below: list[list[str]], known: Schema) -> b
     named = len(set(filled) & set(known.names))
     if 2 * named > len(known.names) and (len(set(filled)) == len(filled) or named > 2):
         return True
-    positions = known.positions_without_names(len(row))
-    if positions is None:
-        return named > 0 or bool(is_header(row, below, known.options, None))
-    cells = zip(known.columns, (unescape(row[position]) for position in positions), strict=True)
-    unseen = sum(known.value_of(column, cell) is None for column, cell in cells)
-    return 2 * unseen > len(positions) and (named > 0 or bool(is_header(row, below, known.options, None)))
+    unseen = unseen_cells(row, known)
+    if unseen is not None and 2 * unseen <= len(known.names):
+        return False
+    return named > 0 or bool(is_header(row, below, known.options, None))

@@ -9,7 +9,7 @@ import numpy as np
 from debm.data.cells import CHUNK_CELLS, Cells, Collector, column_names
 from debm.data.limits import check_sites
 from debm.data.options import DataOptions
-from debm.data.readers.header import is_header, odd_cells
+from debm.data.readers.header import is_foreign, is_header, odd_cells, unseen_cells
 from debm.data.schema import Schema, default_names
 from debm.data.text import number
 from debm.errors import DebmError
@@ -33,15 +33,18 @@ def read_rows(origin: str, rows: Iterator[Row], options: DataOptions, known: Sch
     collector = Collector(origin, names or default_names(width), None if known else options)
     body = chain(sample[start:], rows)
     lines: list[int] = []
+    foreign = is_foreign(header, [cells for _, cells in sample[start:]], options)
     while block := list(islice(body, max(1, CHUNK_CELLS // 16 // width))):
         table = [cells if len(cells) == width else _fit(origin, line, cells, width) for line, cells in block]
-        if header in table and len(set(header)) > 2:
+        if foreign and header in table:
             raise DebmError(f"{origin}, row {block[table.index(header)][0]}: the header appears again")
         collector.add(collector.encode(chain.from_iterable(table)))
         lines += [line for line, _ in block]
     cells = Cells(origin, collector.codes(), list(collector.pool), names, np.array(lines))
     if known is None and not options.labels:
-        _refuse_footer(cells, [row for _, row in sample[start:]], options)
+        rest = [row[:width] for _, row in sample[start + 1 :]][: len(lines) - 2]
+        for position in (0, -1) if header else (-1,):
+            _refuse_stray_row(cells, position, rest, options)
     return cells
 
 
@@ -70,14 +73,16 @@ def _fit(origin: str, line: int, cells: list[str], width: int) -> list[str]:
 
 def _find_start(
     origin: str, sample: list[Row], width: int, options: DataOptions, known: Schema | None
-) -> tuple[list[str] | None, int]:
-    """The header, if there is one, and the position of the first data row. Titles above are passed over."""
+) -> tuple[list[str], int]:
+    """The header (empty if none), and the position of the first data row. Titles above are passed over."""
 
     def header_at(start: int) -> bool | None:
         below = [cells[:width] for _, cells in sample[start + 1 :] if len(cells) >= width]
         return is_header(sample[start][1][:width], below, options, known)
 
     def could_be_title(cells: list[str]) -> bool:
+        if known is not None and unseen_cells(cells, known) == 0:
+            return False
         sparse = 2 * sum(bool(cell.strip()) for cell in cells) <= width
         return sparse or len(cells) < width or _filled_width(cells) > width or cells[0].startswith("# ")
 
@@ -87,7 +92,7 @@ def _find_start(
         # With no header to end them, only comments and lone lines of text are surely titles.
         notes = [
             cells[0] not in first_column
-            and (cells[0].startswith("#") or (len(cells) == 1 and number(cells[0]) is None))
+            and (cells[0].startswith(("#", "sep=")) or (len(cells) == 1 and number(cells[0]) is None))
             for _, cells in sample[:start]
         ]
         start = [*notes, False].index(False)
@@ -99,21 +104,20 @@ def _find_start(
             f"{origin}: cannot tell whether row {line} ({', '.join(cells[:4])}{', ...' * (width > 4)}) is a "
             "header. Set --read.header to true or false, or pass over a title with --read.skip_rows"
         )
-    return (cells, start + 1) if verdict else (None, start)
+    return (cells, start + 1) if verdict else ([], start)
 
 
-def _refuse_footer(cells: Cells, sample: list[list[str]], options: DataOptions) -> None:
-    """Stop at a last row that shares nothing with the rest: a total or a note."""
-    codes = cells.codes
-    last = [cells.texts[code] for code in codes[-1]]
-    above = [row[: cells.width] for row in sample[: len(codes) - 1]]
-    odd = odd_cells(last, above, options)
-    alone = cells.width > 2 and not any(map(str.strip, last[1:]))
+def _refuse_stray_row(cells: Cells, row: int, others: list[list[str]], options: DataOptions) -> None:
+    """Stop at a row that shares nothing with the rest: units under the header, a total or a note."""
+    texts = [cells.texts[code] for code in cells.codes[row]]
+    odd = odd_cells(texts, others, options)
+    alone = cells.width > 2 and not any(map(str.strip, texts[1:]))
     if len(odd) > (0 if alone else 1) and all(
-        is_odd and codes[-1, position] not in codes[:-1, position] for position, is_odd in odd.items()
+        is_odd and np.sum(cells.codes[:, position] == cells.codes[row, position]) == 1
+        for position, is_odd in odd.items()
     ):
         assert cells.lines is not None
         raise DebmError(
-            f"{cells.origin}, row {cells.lines[-1]}: the last row shares no value with the others. "
-            "Remove it if it is a total or a note, or declare the labels with --read.labels"
+            f"{cells.origin}, row {cells.lines[row]} shares no value with the other rows. "
+            "Remove it if it holds units, totals or a note, or declare the labels with --read.labels"
         )
