@@ -56,6 +56,11 @@ def label(codec: Codec, sources: Sequence[Cells]) -> Codec:
             for code, times in cells.counts(position).items():
                 counts[cells.texts[code]] += times
     counted = [observed(counts, options) for counts in texts]
+    if not any(rules) and all(len(c) == 1 for c in counted) and any(len(c) > 1 for c in texts):
+        raise DebmError(
+            f"{origin}: every column, such as {codec.names[0]!r}, holds one value and gaps. "
+            "If an empty cell means no, as in a shopping basket, give it a label with --read.empty"
+        )
     shared = _shared_labels(codec, origin, [c for c, rule in zip(counted, rules, strict=True) if not rule])
     columns = (
         ruled_column(origin, name, rule, counts, options)

@@ -25,4 +25,4 @@ def check_values(origin: str, name: str, values: int) -> None:
 def screen_column(origin: str, name: str, spellings: int, options: DataOptions) -> None:
     """Stop a reader early at a column that is sure to be refused, even if its values have a few spellings."""
     if not (options.binarize or name in options.drop or options.rule_for(name)):
-        check_values(origin, name, spellings // 4)
+        check_values(origin, name, spellings // 2)

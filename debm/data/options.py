@@ -21,6 +21,7 @@ class DataOptions:
     skip_rows: int = _option("lines to skip at the top of the file", 0)
     part: str | None = _option("the sheet of a workbook, or the array of an .npz file")
     missing: tuple[str | int | float, ...] = _option("markers of a missing cell, besides empty and ?", ())
+    empty: str | int | None = _option("the label of an empty cell, if empty does not mean missing")
     drop: tuple[str, ...] = _option("columns to leave out; without a header they are x1, x2, ...", ())
     labels: dict[str, tuple[str | bool | int | float, ...]] = field(
         default_factory=dict, metadata={"help": "a column's labels, in order"}

@@ -147,6 +147,14 @@ def test_constant_columns_and_spins(save):
     assert [column.labels for column in spins.columns] == [("-1", "+1")] * 2
 
 
+def test_baskets_of_ticks_and_blanks(save):
+    path = save("milk,bread,tea\n" + "1,,\n,1,1\n,,\n1,1,\n" * 5)
+    with pytest.raises(DebmError, match=r"--read\.empty"):
+        load_dataset(path)
+    codec = load_dataset(path, options=DataOptions(empty=0)).codec
+    assert codec.read(path).rows[:4].tolist() == [[1, 0, 0], [0, 1, 1], [0, 0, 0], [1, 1, 0]]
+
+
 def test_rows_of_bits_without_a_separator(save):
     assert load_dataset(save(numbered(lambda i: f"{i:06b}"), "bits.txt")).space.sizes == (2,) * 6
 

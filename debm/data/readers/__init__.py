@@ -44,6 +44,8 @@ def read_cells(source: Source, options: DataOptions, known: Schema | None = None
     cells = _read(source, options, known)
     if known is not None and known.shape and cells.shape and known.shape != cells.shape:
         raise DebmError(f"{cells.origin} holds images of shape {cells.shape}, not {known.shape}")
+    if options.empty is not None:
+        return replace(cells, texts=[text if text.strip() else str(options.empty) for text in cells.texts])
     return cells
 
 

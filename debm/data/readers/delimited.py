@@ -74,18 +74,19 @@ def _choose_separator(path: Path, sample: list[str], options: DataOptions, known
     if known is None:
         return _find_separator(path, sample) if chosen is None else chosen
     # A later file may be laid out as the training data was, or as debm writes it.
-    for separator in (chosen, WRITTEN.get(path.suffix.lower())):
-        if separator is not None and _fits(sample, separator, known):
-            return separator
-    return _find_separator(path, sample)
+    if chosen is not None and _usual_width(sample, chosen)[0] >= max(2, len(known.names)):
+        return chosen
+    written = WRITTEN.get(path.suffix.lower())
+    return written if written and _fits(sample, written, known) else _find_separator(path, sample)
 
 
 def _fits(sample: list[str], separator: str, known: Schema) -> bool:
-    """Whether the separator brings out the known names, or rows of known labels."""
-    if _usual_width(sample, separator)[0] < 2:
+    """Whether the separator gives even rows, with the known names or labels in their order."""
+    width, share = _usual_width(sample, separator)
+    if width < 2 or share < 1:
         return False
     rows = [row for _, row in _split(sample, separator)]
-    return unseen_cells(rows[-1], known) == 0 or any(set(known.names) <= set(row) for row in rows)
+    return unseen_cells(rows[-1], known) == 0 or tuple(rows[0][: len(known.names)]) == known.names
 
 
 def _find_separator(path: Path, sample: list[str]) -> str:

@@ -20,7 +20,8 @@ SAMPLE_ROWS = 1000
 
 
 def read_rows(origin: str, rows: Iterator[Row], options: DataOptions, known: Schema | None) -> Cells:
-    rows = (row for row in rows if any(map(str.strip, row[1])))
+    keep_empty = options.empty is not None  # a row of empty cells is then data, such as an empty basket
+    rows = (row for row in rows if any(map(str.strip, row[1])) or (keep_empty and len(row[1]) > 1))
     sample = list(islice(rows, 1))
     if not sample:
         raise DebmError(f"{origin} is empty")
@@ -49,7 +50,7 @@ def read_rows(origin: str, rows: Iterator[Row], options: DataOptions, known: Sch
 
 
 def _filled_width(cells: list[str]) -> int:
-    return next(end for end in range(len(cells), 0, -1) if cells[end - 1].strip())
+    return next((end for end in range(len(cells), 0, -1) if cells[end - 1].strip()), 0)
 
 
 def _width(sample: list[list[str]], known: Schema | None) -> int:
@@ -59,7 +60,7 @@ def _width(sample: list[list[str]], known: Schema | None) -> int:
     filled = max(_filled_width(cells) for cells in sample if len(cells) == usual)
     if known is not None and known.positions_without_names(usual):
         return usual
-    return max([filled, *(size for cells in sample if (size := _filled_width(cells)) <= usual)])
+    return max([1, filled, *(size for cells in sample if (size := _filled_width(cells)) <= usual)])
 
 
 def _fit(origin: str, line: int, cells: list[str], width: int) -> list[str]:
