@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
 
 from debm.errors import DebmError
 
@@ -41,12 +41,12 @@ class Space:
     def sites(self) -> int:
         return len(self.sizes)
 
-    @property
+    @cached_property
     def values(self) -> int:
         """The most values that any site takes."""
         return max(self.sizes)
 
-    @property
+    @cached_property
     def binary(self) -> bool:
         return set(self.sizes) == {2}
 
@@ -60,16 +60,27 @@ class Space:
         """The shape of one state as an energy takes it."""
         return (self.sites,) if self.binary else (self.sites, self.values)
 
+    @property
+    def features(self) -> int:
+        """The number of floats in an encoded state."""
+        return math.prod(self.encoded_shape)
+
+    def real_values(self, device: torch.device) -> Tensor:
+        """(D, S) mask that is false at the padding of sites with fewer than S values."""
+        return torch.arange(self.values, device=device) < torch.tensor(self.sizes, device=device)[:, None]
+
+    def between_sites(self) -> Tensor:
+        """(features, features) mask that is 0 where both features belong to one site."""
+        site = torch.arange(self.features) // (self.features // self.sites)
+        return (site[:, None] != site).float()
+
     def encode(self, states: Tensor) -> Tensor:
         """Value indices (N, D) to an energy's input: floats (N, D) for bits, else one-hot (N, D, S)."""
-        return states.float() if self.binary else one_hot(states.long(), self.values).float()
+        if self.binary:
+            return states.float()
+        x = states.new_zeros(*states.shape, self.values, dtype=torch.float32)
+        return x.scatter_(-1, states.long()[..., None], 1.0)
 
     def decode(self, x: Tensor) -> Tensor:
         """The inverse of `encode`."""
         return x.long() if self.binary else x.argmax(-1)
-
-    def states_at(self, positions: Tensor) -> Tensor:
-        """The states at these positions in the list of all states, whose last site changes fastest."""
-        sizes = torch.tensor(self.sizes, device=positions.device)
-        strides = sizes.flip(0).cumprod(0).flip(0) // sizes
-        return positions[:, None] // strides % sizes

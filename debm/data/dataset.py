@@ -27,6 +27,11 @@ class Dataset:
     test: Tensor | None = None
     redraw: Callable[[int], Tensor] | None = None
 
+    @property
+    def held_out(self) -> Tensor:
+        """The rows that a finished model is scored on."""
+        return self.valid if self.test is None else self.test
+
     def describe(self) -> str:
         """One line that says what was read."""
         named = {"train": self.train, "valid": self.valid, "test": self.test}

@@ -1,0 +1,3 @@
+from debm.cli import main
+
+raise SystemExit(main())

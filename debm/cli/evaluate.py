@@ -1,0 +1,25 @@
+"""debm evaluate"""
+
+from argparse import Namespace
+from typing import get_args
+
+from debm.cli.options import add_run, open_run, print_json
+from debm.cli.parser import Parser
+from debm.evaluation.partition import Method
+
+
+def describe(parser: Parser) -> None:
+    add_run(parser)
+    parser.add_argument("--data", help="the rows to score (default: the run's test, else validation, rows)")
+    parser.add_argument("--minutes", type=float, default=0.5, help="the most to spend on log Z (default: 0.5)")
+    parser.add_argument("--method", choices=get_args(Method), default="auto", help="how to estimate log Z")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def run(arguments: Namespace) -> None:
+    evaluation = open_run(arguments).evaluate(arguments.data, arguments.minutes, arguments.method, arguments.seed)
+    if arguments.json:
+        print_json(evaluation.as_dict())
+    else:
+        print(evaluation)

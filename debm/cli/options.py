@@ -1,0 +1,82 @@
+"""Flags that several commands share."""
+
+import json
+import math
+from argparse import SUPPRESS, Namespace
+from collections.abc import Collection
+from dataclasses import fields
+from typing import Any
+
+import yaml
+from pydantic import BaseModel
+
+from debm.api import load
+from debm.cli.parser import Parser
+from debm.config import KINDS
+from debm.data import DataOptions
+from debm.errors import DebmError
+from debm.model import Model
+
+LISTS = ("missing", "drop", "shape")
+
+
+def add_run(parser: Parser) -> None:
+    parser.add_argument("run", metavar="RUN", help="the folder of a trained run")
+    parser.add_argument("--trust", action="store_true", help="import the run's energy class from outside debm")
+    parser.add_argument("--device", default="auto", help="auto (CUDA where present), cpu, cuda or cuda:N")
+
+
+def open_run(arguments: Namespace) -> Model:
+    return load(arguments.run, trust=arguments.trust, device=arguments.device)
+
+
+def add_settings(parser: Parser, schema: type[BaseModel], leave_out: Collection[str] = ()) -> None:
+    """One flag for each field of the schema, which stays the only place that lists them."""
+    parser.add_argument("--config", metavar="FILE", help="a YAML file of these settings; flags beat it")
+    parser.add_argument("--out", metavar="DIR", help="the folder to write (default: a new one under runs/)")
+    for name, field in schema.model_fields.items():
+        if field.description and name not in leave_out:
+            spellings = dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"])
+            parser.add_argument(*spellings, default=SUPPRESS, metavar="X", help=field.description)
+        if name in KINDS:
+            parser.add_open_group(name, f"one argument of the {name}'s constructor")
+    for option in fields(DataOptions) if "read" in schema.model_fields else ():
+        many: dict[str, Any] = {"nargs": "+"} if option.name in LISTS else {}
+        parser.add_argument(f"--read.{option.name}", default=SUPPRESS, metavar="X", help=option.metadata["help"], **many)
+
+
+def settings_of(arguments: Namespace) -> dict[str, Any]:
+    """The flags that were given, nested as in a config file."""
+    flags = {name: value for name, value in vars(arguments).items() if value is not None}
+    settings = {name: {"class": value} if name in KINDS else value for name, value in flags.items() if "." not in name}
+    for name, value in flags.items():
+        group, dot, key = name.partition(".")
+        if dot:
+            settings.setdefault(group, {})[key] = _read_value(name, value) if group == "read" else _yaml(name, value)
+    return settings
+
+
+def _yaml(name: str, text: str, loader: type = yaml.SafeLoader) -> Any:
+    try:
+        return yaml.load(text, loader)
+    except yaml.YAMLError as error:
+        raise DebmError(f"--{name} cannot be read: {text!r}") from error
+
+
+def _read_value(name: str, value: str | list[str]) -> Any:
+    """Labels and column names stay text, so that `no` and `01` mean what they say."""
+    text = " ".join(value) if isinstance(value, list) else value
+    return _yaml(name, text, yaml.BaseLoader) if len(text) > 1 and text[0] in "[{" else value
+
+
+def print_json(values: dict[str, Any]) -> None:
+    """Strict JSON: what is not finite becomes null."""
+    print(json.dumps(_finite(values)))
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,21 @@
+"""debm sample"""
+
+from argparse import Namespace
+
+from debm.cli.options import add_run, open_run
+from debm.cli.parser import Parser
+
+
+def describe(parser: Parser) -> None:
+    add_run(parser)
+    parser.add_argument("--count", type=int, required=True, help="samples in all, or for each row of --given")
+    parser.add_argument("--out", required=True, metavar="FILE", help="its suffix sets the format")
+    parser.add_argument("--seed", type=int, help="default: different samples each time")
+    parser.add_argument("--given", metavar="FILE", help="rows whose missing cells are drawn, and the rest kept")
+
+
+def run(arguments: Namespace) -> None:
+    model = open_run(arguments)
+    model.codec.check_writable(arguments.out)
+    given = model.codec.read(arguments.given).rows if arguments.given else None
+    model.codec.write(arguments.out, model.sample(arguments.count, arguments.seed, given))

@@ -1,0 +1,20 @@
+"""debm score"""
+
+from argparse import Namespace
+
+from debm.cli.options import add_run, open_run
+from debm.cli.parser import Parser
+
+
+def describe(parser: Parser) -> None:
+    add_run(parser)
+    parser.add_argument("file", metavar="FILE", help="the rows to score; missing cells are summed over")
+    parser.add_argument("--out", required=True, metavar="FILE", help="the rows, with a last column log_prob")
+
+
+def run(arguments: Namespace) -> None:
+    model = open_run(arguments)
+    model.codec.check_writable(arguments.out)
+    table = model.codec.read(arguments.file)
+    extra = {"log_prob": model.log_prob(table.rows).numpy()}
+    model.codec.write(arguments.out, table.rows, like=table, extra=extra, header=True)

@@ -1,0 +1,10 @@
+"""Learned energies, fixed targets and bases."""
+
+from debm.energies.base import Base
+from debm.energies.convnet import ConvNet
+from debm.energies.mlp import MLP
+from debm.energies.pairwise import Pairwise
+from debm.energies.rbm import RBM
+from debm.energies.total import TotalEnergy
+
+__all__ = ["MLP", "RBM", "Base", "ConvNet", "Pairwise", "TotalEnergy"]

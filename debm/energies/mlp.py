@@ -1,0 +1,52 @@
+"""The multi-layer perceptron energy."""
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import silu
+
+from debm.energies.centred import CentredEnergy
+from debm.energies.pairwise import Pairwise
+from debm.precision import Linear, working_type
+from debm.sites import sites_of
+from debm.space import Space
+
+
+class MLP(CentredEnergy):
+    """`depth` SiLU layers of `width` units, plus a linear term and, with `pairwise`, sparse couplings."""
+
+    def __init__(self, space: Space, width: PositiveInt = 128, depth: PositiveInt = 3, pairwise: bool = False) -> None:
+        super().__init__(space)
+        self.first = Linear(space.features, width)
+        self.hidden = nn.ModuleList(Linear(width, width) for _ in range(depth - 1))
+        self.readout = nn.Parameter(torch.randn(width) * 0.01)
+        self.pairwise = Pairwise(space) if pairwise else None
+
+    def centre_on(self, mean: Tensor) -> None:
+        super().centre_on(mean)
+        if self.pairwise is not None:
+            self.pairwise.centre_on(mean)
+
+    def _from_first_layer(self, activations: Tensor) -> Tensor:
+        hidden = silu(activations)
+        for layer in self.hidden:
+            hidden = silu(layer(hidden))
+        return hidden.to(self.readout.dtype) @ self.readout
+
+    def forward(self, x: Tensor) -> Tensor:
+        centred = self.centred(x)
+        energy = self._from_first_layer(self.first(centred.to(working_type(self, x)))) - centred @ self.fields
+        return energy if self.pairwise is None else energy + self.pairwise(x)
+
+    def one_site_changes(self, x: Tensor) -> Tensor:
+        """A move changes the first layer by one column, so only the later layers run again."""
+        dtype = working_type(self, x)
+        columns = self.first.weight.T.contiguous().to(dtype)
+        parts = []
+        for rows in self.chunks(x, self.first.out_features):
+            activations = self.first(self.centred(rows).to(dtype))
+            moved = self._from_first_layer(self.after_moves(activations, columns, rows.to(dtype)))
+            parts.append(moved.flatten(1) - self._from_first_layer(activations)[:, None])
+        linear = sites_of(self.space, x.device).changes(self.fields.view(x.shape[1:]), x)
+        changes = torch.cat(parts).view_as(x) - linear
+        return changes if self.pairwise is None else changes + self.pairwise.one_site_changes(x)

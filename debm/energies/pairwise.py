@@ -1,0 +1,46 @@
+"""The pairwise energy: an Ising model on bits, a Potts model on categories."""
+
+import torch
+from torch import Tensor, nn
+
+from debm.energies.centred import CentredEnergy
+from debm.sites import sites_of
+from debm.space import Space
+
+
+class Pairwise(CentredEnergy):
+    """U(x) = -h'z - z'Jz / 2 for the centred input z. J is symmetric, and zero within a site."""
+
+    exact_gradient = True  # linear in each site, so the gradient gives the exact one-site changes
+    between_sites: Tensor
+
+    def __init__(self, space: Space) -> None:
+        super().__init__(space)
+        self.couplings = nn.Parameter(torch.zeros(space.features, space.features))
+        self.register_buffer("between_sites", space.between_sites(), persistent=False)
+
+    def coupling_matrix(self) -> Tensor:
+        """J, over the features of the encoded state."""
+        return (self.couplings + self.couplings.T) * self.between_sites
+
+    @torch.no_grad()
+    def site_couplings(self) -> Tensor:
+        """(D, D): for bits the J of s'Js on spins s = 2x - 1, else block norms in the zero-sum gauge."""
+        matrix = self.coupling_matrix()
+        if self.space.binary:
+            return matrix / 8
+        real = self.space.real_values(matrix.device).float()
+        centring = torch.diag_embed(real) - real[:, :, None] * real[:, None] / real.sum(1)[:, None, None]
+        blocks = matrix.view(*self.space.encoded_shape, *self.space.encoded_shape)
+        return torch.einsum("iab,ibjc,jcd->ijad", centring, blocks, centring).norm(dim=(2, 3))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.value_and_gradient(x)[0]
+
+    def value_and_gradient(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        centred = self.centred(x)
+        local = torch.addmm(self.fields, centred, self.coupling_matrix())
+        return (centred * (local + self.fields)).sum(1) * -0.5, -local.view_as(x)
+
+    def one_site_changes(self, x: Tensor) -> Tensor:
+        return sites_of(self.space, x.device).changes(self.value_and_gradient(x)[1], x)

@@ -1,0 +1,60 @@
+"""The restricted Boltzmann machine, with its hidden bits summed out."""
+
+import math
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from debm.energies.centred import CentredEnergy
+from debm.precision import Linear
+from debm.sites import sites_of
+from debm.space import Space
+
+HIDDEN_MEAN = 0.1  # hidden units start this active, and are centred on it
+
+
+def _sum_softplus(activations: Tensor) -> Tensor:
+    """Several times faster on a CPU than torch's softplus."""
+    size = activations.abs()
+    return (activations + size).sum(-1) / 2 - size.sigmoid().log().sum(-1)
+
+
+class RBM(CentredEnergy):
+    """U(x) = -b'z - sum_j [softplus(a_j) - m a_j], with a = Wz + c for the centred input z."""
+
+    def __init__(self, space: Space, hidden: PositiveInt = 500) -> None:
+        super().__init__(space)
+        self.first = Linear(space.features, hidden)
+        nn.init.normal_(self.first.weight, std=0.01)
+        nn.init.constant_(self.first.bias, math.log(HIDDEN_MEAN / (1 - HIDDEN_MEAN)))
+
+    def _from_first_layer(self, activations: Tensor) -> Tensor:
+        return HIDDEN_MEAN * activations.sum(-1) - _sum_softplus(activations)
+
+    def _value(self, centred: Tensor, activations: Tensor) -> Tensor:
+        return self._from_first_layer(activations) - centred @ self.fields
+
+    def forward(self, x: Tensor) -> Tensor:
+        centred = self.centred(x)
+        return self._value(centred, self.first(centred))
+
+    def value_and_gradient(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        centred = self.centred(x)
+        activations = self.first(centred)
+        return self._value(centred, activations), -self.visible_levels(activations.sigmoid())
+
+    def visible_levels(self, hidden: Tensor) -> Tensor:
+        """log p(x | hidden) as levels, without the base's share. Computes in the type of `hidden`."""
+        levels = (hidden - HIDDEN_MEAN) @ self.first.weight.to(hidden.dtype) + self.fields
+        return levels.view(len(hidden), *self.space.encoded_shape)
+
+    def one_site_changes(self, x: Tensor) -> Tensor:
+        columns = self.first.weight.T.contiguous()
+        parts = []
+        for rows in self.chunks(x, self.first.out_features):
+            activations = self.first(self.centred(rows))
+            moved = self._from_first_layer(self.after_moves(activations, columns, rows))
+            parts.append(moved.flatten(1) - self._from_first_layer(activations)[:, None])
+        linear = sites_of(self.space, x.device).changes(self.fields.view(x.shape[1:]), x)
+        return torch.cat(parts).view_as(x) - linear

@@ -1,0 +1,1 @@
+"""Scoring a model, independently of the sampler that trained it."""

@@ -1,0 +1,30 @@
+"""A limit on the work of an estimate."""
+
+import time
+from collections.abc import Callable
+
+from debm.energies import TotalEnergy
+
+
+class Allowance:
+    """So many units on a meter, counted from now."""
+
+    def __init__(self, meter: Callable[[], float], total: float) -> None:
+        self.meter, self.end = meter, meter() + total
+
+    @classmethod
+    def of_seconds(cls, seconds: float) -> "Allowance":
+        return cls(time.monotonic, seconds)
+
+    @classmethod
+    def of_evaluations(cls, energy: TotalEnergy, evaluations: float) -> "Allowance":
+        """An allowance that gives the same result on a fast and on a slow machine."""
+        return cls(lambda: energy.evaluations, evaluations)
+
+    @property
+    def left(self) -> float:
+        return self.end - self.meter()
+
+    def share(self, fraction: float) -> "Allowance":
+        """That part of what is left."""
+        return Allowance(self.meter, fraction * self.left)

@@ -1,0 +1,119 @@
+"""log Z: by enumeration, by importance sampling from the base, or bracketed by forward and reverse AIS."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Generator, Tensor
+
+from debm.completions import ENUMERABLE, all_states
+from debm.energies import TotalEnergy
+from debm.errors import DebmError
+from debm.evaluation.allowance import Allowance
+from debm.evaluation.ladder import Ladder
+from debm.randomness import integers
+from debm.weights import Estimate, effective_share, log_mean_estimate, resample
+
+Method = Literal["auto", "exact", "importance", "ais"]
+NARROW_BRACKET = 0.03  # nats; AIS stops here
+SMALL_ERROR = 0.001  # nats; importance sampling stops here
+PILOT_DRAWS, USABLE_ESS = 8192, 0.03
+KEPT_SAMPLES = 1024
+
+
+@dataclass
+class Partition:
+    """Estimates of log Z, and the weighted model samples (value indices) that came with the forward one."""
+
+    method: str
+    forward: Estimate
+    reverse: Estimate | None
+    states: Tensor
+    log_weights: Tensor
+
+    @property
+    def estimates(self) -> list[Estimate]:
+        return [self.forward, self.reverse] if self.reverse else [self.forward]
+
+    @property
+    def std_error(self) -> float:
+        return max(estimate.std_error for estimate in self.estimates)
+
+    @property
+    def gap(self) -> float:
+        return abs(self.forward.value - self.estimates[-1].value)
+
+    @property
+    def bracket(self) -> float:
+        return self.gap + 2 * self.std_error
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The hull of the estimates' 95% intervals."""
+        ends = [value + side * 1.96 * error for value, error in self.estimates for side in (-1, 1)]
+        return min(ends), max(ends)
+
+
+@torch.no_grad()
+def estimate_partition(
+    energy: TotalEnergy, rows: Tensor, allowance: Allowance, generator: Generator, method: Method = "auto"
+) -> Partition:
+    """Use the best method that the model allows. Reverse chains start from `rows`, complete held-out data."""
+    if method == "exact" or (method == "auto" and energy.space.count <= ENUMERABLE):
+        return _enumerate(energy, generator)
+    if method == "importance" or (method == "auto" and near_base(energy, generator)):
+        return _sample_base(energy, allowance, generator)
+    return _anneal(energy, rows, allowance, generator)
+
+
+def near_base(energy: TotalEnergy, generator: Generator) -> bool:
+    """Whether plain draws from the base have a usable ESS. A small pilot rules most models out."""
+    for draws in (PILOT_DRAWS // 32, PILOT_DRAWS):
+        starts = range(0, draws, energy.chunk_rows)
+        batches = (energy.base.sample(min(draws, energy.chunk_rows), generator) for _ in starts)
+        if not effective_share(-torch.cat([energy.learned(x) for x in batches]).double()) > USABLE_ESS:
+            return False
+    return True
+
+
+def _enumerate(energy: TotalEnergy, generator: Generator) -> Partition:
+    if energy.space.count > ENUMERABLE:
+        raise DebmError(f"the exact method lists at most {ENUMERABLE:,} states, and this space has more")
+    states = all_states(energy.space, energy.device)
+    log_weights = -energy.of_states(states).double()
+    kept = states[resample(log_weights, generator, KEPT_SAMPLES)].long()
+    log_z = Estimate(float(log_weights.logsumexp(0)), 0.0)
+    return Partition("exact", log_z, None, kept, log_weights.new_zeros(len(kept)))
+
+
+def _sample_base(energy: TotalEnergy, allowance: Allowance, generator: Generator) -> Partition:
+    first = energy.base.sample(energy.chunk_rows, generator)
+    parts = [-energy.learned(first).double()]
+    while True:
+        for _ in range(1 + len(parts) // 8):
+            parts.append(-energy.learned(energy.base.sample(len(first), generator)).double())
+        log_z = log_mean_estimate(torch.cat(parts))
+        enough = len(parts) * len(first) >= PILOT_DRAWS
+        if enough and (allowance.left <= 0 or not log_z.std_error > SMALL_ERROR):
+            return Partition("importance", log_z, None, energy.space.decode(first), parts[0])
+
+
+def _anneal(energy: TotalEnergy, rows: Tensor, allowance: Allowance, generator: Generator) -> Partition:
+    """Run ever longer paths, then ever more, until the bracket is narrow or the allowance is spent."""
+    ladder = Ladder(energy, generator, rows).warm_up()
+    chains, intervals = (128 if energy.space.features > 256 else 256), 16
+    while True:
+        before = allowance.left
+        annealing = ladder.annealing(intervals)
+        ends, log_forward = annealing.draw(chains, ladder)
+        starts = energy.space.encode(rows[integers(len(rows), chains, generator)])
+        _, log_backward = annealing.backward(ladder.settle(starts, None, intervals // 4).x, None, ladder)
+        inverse = log_mean_estimate(-log_backward)
+        forward, reverse = log_mean_estimate(log_forward), Estimate(-inverse.value, inverse.std_error)
+        partition = Partition("ais", forward, reverse, energy.space.decode(ends.x), log_forward)
+        affordable = allowance.left / max(before - allowance.left, 1e-9)
+        if not partition.bracket > NARROW_BRACKET or affordable < 1.3:
+            return partition
+        # Grow gently while there is room, and spend nearly all that is left on the last run.
+        growth = 3 if affordable > 15 else 0.9 * affordable
+        intervals = int(intervals * growth)

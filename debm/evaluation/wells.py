@@ -1,0 +1,113 @@
+"""A search for probability mass that an estimate of log Z missed."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Generator, Tensor
+
+from debm.energies import TotalEnergy
+from debm.evaluation.allowance import Allowance
+from debm.evaluation.partition import Partition
+from debm.kernels import Kernels, Path
+from debm.randomness import integers, uniform
+from debm.weights import log_mean
+
+COOLING = (1.0, 1.5, 3.0)  # inverse temperatures of U
+CHAINS, MOVES, MOST_SEARCHES = 48, 10, 32
+CANDIDATES = 4  # for each kind of start
+GROUPS, DRAWS = 3, 32  # a well's mass is the median of GROUPS estimates
+NOTABLE_MASS = 0.2
+
+
+@dataclass
+class Well:
+    """A ball of states that holds exp(log_mass) times the estimated Z, yet had `seen` of the samples."""
+
+    centre: Tensor
+    origin: str
+    log_mass: float
+    seen: float
+
+    def __str__(self) -> str:
+        return (
+            f"a search from {self.origin} found a well that holds about exp({self.log_mass:.1f}) times the "
+            f"estimated Z, but only {self.seen:.0%} of the samples"
+        )
+
+
+@torch.no_grad()
+def find_well(
+    energy: TotalEnergy, rows: Tensor, partition: Partition, allowance: Allowance, generator: Generator
+) -> Well | None:
+    """Search from many starts, again while the allowance lasts, and weigh the lowest states' surroundings."""
+    path, kernels = Path(energy), Kernels(generator)
+    origins: list[str] = []
+    found: list[Tensor] = []
+    for _ in range(MOST_SEARCHES):
+        before = allowance.left
+        starts = _starts(energy, rows, generator)
+        origins += [origin for origin, states in starts.items() for _ in states]
+        found.append(_descend(path, torch.cat(list(starts.values())), kernels))
+        if allowance.left < before - allowance.left:
+            break
+    states, wells = torch.cat(found), []
+    energies = energy.of_states(states)
+    # The lowest states overall are often the data's own modes, so each kind of start gets its turn.
+    for origin in list(dict.fromkeys(origins)) * CANDIDATES:
+        eligible = torch.tensor([name == origin for name in origins], device=states.device)
+        lowest, best = energies.masked_fill(~eligible, torch.inf).min(0)
+        if lowest < torch.inf:
+            centre = states[best]
+            log_mass, radius = _weigh_ball(path, energy.space.encode(centre[None]), generator)
+            energies[(states != centre).sum(1) <= radius] = torch.inf
+            inside = (partition.states != centre).sum(1) <= radius
+            seen = float(partition.log_weights.softmax(0) @ inside.double())
+            wells.append(Well(centre, origin, log_mass - partition.interval[1], seen))
+    return max(filter(_is_missed, wells), key=lambda well: well.log_mass, default=None)
+
+
+def _descend(path: Path, starts: Tensor, kernels: Kernels) -> Tensor:
+    """The lowest state that each chain meets while it is cooled."""
+    energy = path.energy
+    chains = lowest = path.observe(energy.space.encode(starts))
+    record = energy.base(chains.x) + chains.u
+    # Parallel moves cross long distances, and single ones get into narrow places.
+    pair = (kernels.for_path(energy), kernels.by_name["GWG" if energy.differentiable else "Gibbs"])
+    for t in COOLING:
+        for kernel in pair * (MOVES if energy.differentiable else max(MOVES, energy.space.sites // 2)):
+            chains = kernel.run(path, chains, t, 1)
+            kernel.tune()
+            total = energy.base(chains.x) + chains.u
+            lowest, record = lowest.replaced(total < record, chains), total.fmin(record)
+    return energy.space.decode(lowest.x)
+
+
+def _is_missed(well: Well) -> bool:
+    mass = math.exp(min(well.log_mass, 10.0))
+    return mass > min(NOTABLE_MASS + 2 * well.seen, 1.5)
+
+
+def _starts(energy: TotalEnergy, rows: Tensor, generator: Generator) -> dict[str, Tensor]:
+    sizes = torch.tensor(energy.space.sizes, device=energy.device)
+    constants = torch.arange(min(energy.space.values, CHAINS), device=energy.device)
+    return {
+        "uniform noise": (uniform((CHAINS, len(sizes)), generator) * sizes).long(),
+        "a constant row": constants[:, None].minimum(sizes - 1),
+        "the data": rows[integers(len(rows), CHAINS, generator)].long(),
+    }
+
+
+def _weigh_ball(path: Path, state: Tensor, generator: Generator) -> tuple[float, int]:
+    """log of the sum of exp(-E) over a Hamming ball, by importance sampling from the centre's conditionals."""
+    energy, sites = path.energy, path.sites
+    cheap = energy.space.features <= 1024 or not energy.differentiable
+    centre = path.observe(state, None, "exact" if cheap else "gradient")
+    chances = sites.conditionals(path.log_ratios(centre, 1.0), centre.x, None)
+    x, chances = (part.expand(GROUPS * DRAWS, *part.shape[1:]) for part in (centre.x, chances))
+    y = sites.redraw(x, chances, generator)
+    distance = (energy.space.decode(y) != energy.space.decode(x)).sum(1)
+    radius = int(distance.float().quantile(0.9, interpolation="higher"))
+    log_weights = (-energy(y) - sites.transition(x, y, chances).log().sum(1)).double()
+    masses = log_mean(log_weights.masked_fill(distance > radius, -torch.inf).view(GROUPS, DRAWS), 1)
+    return max(float(masses.median()), -float(energy(centre.x))), radius

@@ -1,0 +1,1 @@
+"""The discrete neural flow: hollow networks, their rates, exact annealing and the residual loss."""

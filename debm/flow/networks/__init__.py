@@ -1,0 +1,19 @@
+"""Hollow networks: the output for site i never depends on x_i."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from torch import Generator
+
+from debm.flow.networks.hollow import HollowNetwork
+from debm.flow.networks.leave_one_out import LeaveOneOut
+from debm.flow.networks.transformer import LeTF
+from debm.randomness import built_with
+from debm.space import Space
+
+NetworkName = Literal["leave_one_out", "leTF"]
+NETWORKS: dict[str, Callable[[Space, int, int], HollowNetwork]] = {"leave_one_out": LeaveOneOut, "leTF": LeTF}
+
+
+def hollow_network(name: str, space: Space, width: int, depth: int, generator: Generator) -> HollowNetwork:
+    return built_with(generator, lambda: NETWORKS[name](space, width, depth)).to(generator.device)

@@ -1,0 +1,43 @@
+"""One-way, locally equivariant rates from a hollow network.
+
+The network gives a level a_i(v) that does not depend on x_i. With A = a_i(v) - a_i(x_i) and the conditional
+pi_i(v) under p_t, the move to v has the forward rate max(A, 0) pi_i(v) and the backward rate
+max(-A, 0) pi_i(v). Their difference, summed over moves, is the Stein term of xi_t.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from debm.kernels import Chains, Path
+from debm.kernels.path import Slopes
+
+LEVEL_BOUND = 40.0  # on each a_i(v), which bounds the rates
+LOG_RATIO_BOUND = 20.0  # keeps approximate conditionals positive
+
+
+class Flow(nn.Module):
+    """The rates of a hollow network, scaled by exact conditionals or by ones from the gradient."""
+
+    def __init__(self, network: nn.Module, slopes: Slopes = "exact") -> None:
+        super().__init__()
+        self.network = network
+        self.slopes = slopes
+
+    def forward(self, path: Path, chains: Chains, t: Tensor) -> tuple[Tensor, Tensor]:
+        """The forward less the backward rate of each move, and its conditional. t is (N,)."""
+        x, sites = chains.x, path.sites
+        assert chains.slopes is not None
+        output = self.network(x, t)
+        levels, gate = output[..., 1:].reshape(x.shape), output[..., 0].view(*x.shape[:2], *[1] * (x.dim() - 2))
+        log_ratios = path.log_ratios(chains, t.view(-1, *[1] * (x.dim() - 1)))
+        if self.slopes == "exact":
+            # Only site i's own local field is free of x_i, so it enters here, after all mixing of sites.
+            levels = torch.addcmul(levels, gate, sites.levels(sites.changes(chains.slopes, x), x), value=-1)
+        else:
+            log_ratios = log_ratios.clamp_(-LOG_RATIO_BOUND, LOG_RATIO_BOUND)
+        conditionals = sites.conditionals(log_ratios, x, chains.free)
+        return sites.changes(levels.clamp(-LEVEL_BOUND, LEVEL_BOUND), x) * conditionals, conditionals
+
+    def xi(self, path: Path, chains: Chains, t: Tensor) -> Tensor:
+        """xi_t(x). A perfect flow makes it the constant d/dt log Z_t."""
+        return self(path, chains, t)[0].flatten(1).sum(1) - chains.u

@@ -1,0 +1,42 @@
+"""Choosing a kernel by name, or to suit the energy."""
+
+from typing import Any, Literal
+
+from torch import Generator
+
+from debm.energies import RBM, TotalEnergy
+from debm.kernels.block_gibbs import BlockGibbs
+from debm.kernels.factorised import DLMC, DMALA
+from debm.kernels.gibbs import Gibbs
+from debm.kernels.gwg import GWG
+from debm.kernels.kernel import Kernel
+
+Move = Literal["auto", "DLMC", "DMALA", "GWG", "Gibbs", "BlockGibbs"]
+
+
+class Kernels:
+    """One kernel of each kind, so that tuned step sizes last from call to call."""
+
+    def __init__(self, generator: Generator, move: Move = "auto") -> None:
+        self.move = move
+        kernels = (DLMC(generator), DMALA(generator), GWG(generator), Gibbs(generator), BlockGibbs(generator))
+        self.by_name: dict[str, Kernel] = {type(kernel).__name__: kernel for kernel in kernels}
+
+    def for_path(self, energy: TotalEnergy) -> Kernel:
+        """The kernel for any t. Block Gibbs exists only at t = 1, so the automatic choice stands in for it."""
+        if self.move in ("auto", "BlockGibbs"):
+            return self.by_name["DLMC" if energy.differentiable else "Gibbs"]
+        return self.by_name[self.move]
+
+    def for_model(self, energy: TotalEnergy) -> Kernel:
+        """The kernel for t = 1."""
+        if self.move == "BlockGibbs" or (self.move == "auto" and isinstance(energy.network, RBM)):
+            return self.by_name["BlockGibbs"]
+        return self.for_path(energy)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: kernel.state_dict() for name, kernel in self.by_name.items()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, kernel in self.by_name.items():
+            kernel.load_state_dict(state[name])

@@ -1,0 +1,33 @@
+"""bfloat16 matrix products while training, on hardware where they are several times faster."""
+
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+
+
+@cache
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def working_type(module: nn.Module, x: Tensor) -> torch.dtype:
+    """The type for a module's hidden layers. In eval mode, where all scoring happens, it is that of x."""
+    return torch.bfloat16 if module.training and _has_bfloat16(x.device) else x.dtype
+
+
+class Linear(nn.Linear):
+    """A linear layer that computes in the type of its input."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return nn.functional.linear(x, self.weight.to(x.dtype), self.bias.to(x.dtype))
+
+
+class Conv(nn.Conv2d):
+    """A convolution that computes in the type of its input."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        assert self.bias is not None
+        return self._conv_forward(x, self.weight.to(x.dtype), self.bias.to(x.dtype))

@@ -1,0 +1,1 @@
+"""TensorBoard curves and figures."""

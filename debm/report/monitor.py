@@ -1,0 +1,75 @@
+"""What a user sees of a run: the progress bar, messages, curves and figures."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from debm.energies import TotalEnergy
+from debm.evaluation.likelihood import Audit
+from debm.randomness import seeded
+from debm.report.board import Board
+from debm.report.gallery import Gallery
+from debm.report.snapshot import Snapshot
+from debm.samplers import Negatives
+from debm.weights import resample
+
+CURVE_SECONDS = 1.0
+FIGURE_SHARE = 0.025  # of the time
+
+
+class Monitor:
+    """It reads the clock and draws random numbers of its own, and never affects the run."""
+
+    def __init__(self, folder: Path, energy: TotalEnergy, rows: Tensor, step: int, bar: tqdm) -> None:
+        self.board, self.bar = Board(folder, resumed_at=step), bar
+        self.generator = seeded(0, device=energy.device)
+        self.gallery = Gallery(energy.base, rows, self.generator)
+        self.started = self.written_at = time.monotonic()
+        self.written_step, self.drawing_seconds = step, 0.0
+        self.status = ""
+
+    def updated(self, step: int, progress: float, diagnostics: Mapping[str, float]) -> None:
+        self.board.gather(diagnostics)
+        self.bar.set_postfix_str(f"step {step}{self.status}", refresh=False)
+        self.bar.update(min(progress, 1.0) - self.bar.n)
+        if time.monotonic() - self.written_at >= CURVE_SECONDS:
+            self.write_curves(step)
+
+    def write_curves(self, step: int) -> None:
+        if step > self.written_step:
+            now = time.monotonic()
+            speed = (step - self.written_step) / (now - self.written_at)
+            self.board.write("throughput", {"updates_per_second": speed}, step)
+            self.board.write_means("sampler", step)
+            self.written_step, self.written_at = step, now
+
+    def checked(self, step: int, values: Mapping[str, float | None]) -> None:
+        self.board.write("validation", values, step)
+        self.status = f", validation {values['log_likelihood']:.3f}"
+
+    @property
+    def can_afford_figures(self) -> bool:
+        return self.drawing_seconds <= FIGURE_SHARE * (time.monotonic() - self.started)
+
+    @torch.no_grad()
+    def draw(self, step: int, audit: Audit, negatives: Negatives | None) -> None:
+        began, partition = time.monotonic(), audit.partition
+        samples = self._evened(partition.states, partition.log_weights)
+        shown = self._evened(negatives.states, negatives.log_weights) if negatives else samples
+        snapshot = Snapshot(audit.energy, partition.forward.value, shown, samples)
+        self.board.show(self.gallery.figures(snapshot), step)
+        self.drawing_seconds += time.monotonic() - began
+
+    def _evened(self, states: Tensor, log_weights: Tensor) -> Tensor:
+        """Resampled to equal weights, with the distinct states first."""
+        chosen = resample(log_weights, self.generator)
+        repeats = torch.cat([chosen.new_zeros(1, dtype=torch.bool), chosen.diff() == 0])
+        return states[chosen[repeats.int().argsort(stable=True)]].long()
+
+    def close(self) -> None:
+        self.bar.close()
+        self.board.close()

@@ -1,0 +1,44 @@
+"""Annealed importance sampling with resampling."""
+
+from typing import Any
+
+from pydantic import NonNegativeInt, PositiveInt
+from torch import Tensor
+
+from debm.energies import TotalEnergy
+from debm.flow.annealing import Annealing, even_grid
+from debm.kernels import Kernels, Move, Path
+from debm.samplers.interface import Negatives, Sampler
+from debm.weights import log_mean
+
+
+class AIS(Sampler):
+    """Fresh paths from the base for every update, through `intervals` temperatures with `moves` moves each."""
+
+    def __init__(
+        self,
+        particles: PositiveInt | None = None,
+        intervals: PositiveInt = 16,
+        moves: NonNegativeInt = 1,
+        move: Move = "auto",
+        resample_below: float = 0.5,
+    ) -> None:
+        self.particles, self.intervals, self.moves = particles, intervals, moves
+        self.move, self.resample_below = move, resample_below
+
+    def reset(self) -> None:
+        self.kernels = Kernels(self.generator, self.move)
+
+    def sample(self, energy: TotalEnergy, batch: Tensor) -> Negatives:
+        count, kernel = self.particles or len(batch), self.kernels.for_path(energy)
+        grid = even_grid(self.intervals)
+        annealing = Annealing(Path(energy), grid, self.generator, None, kernel, self.moves, self.resample_below)
+        chains, log_weights = annealing.forward(self.from_base(count), self.free(count))
+        diagnostics = kernel.tune() | {"log_z": float(log_mean(log_weights))}
+        return Negatives(self.space.decode(chains.x), log_weights, diagnostics)
+
+    def state_dict(self) -> dict[str, Any]:
+        return self.kernels.state_dict()
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.kernels.load_state_dict(state)

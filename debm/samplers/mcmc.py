@@ -1,0 +1,95 @@
+"""Unweighted MCMC negatives: persistent chains with a replay buffer, or contrastive divergence."""
+
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field, PositiveInt
+from torch import Tensor
+
+from debm.energies import TotalEnergy
+from debm.kernels import Kernels, Move, Path
+from debm.randomness import permutation, uniform
+from debm.samplers.interface import Negatives, Sampler
+from debm.space import MISSING
+from debm.weights import equal_weights
+
+
+class MCMC(Sampler):
+    """Make `moves` moves on `particles` chains for each update.
+
+    Persistent chains are taken from a buffer that holds `buffer` times as many, and put back; each starts
+    again from a data row with probability `restart`. Otherwise all do, which is CD-k.
+    """
+
+    move: ClassVar[Move]
+    usual_moves: ClassVar[int]
+
+    def __init__(
+        self,
+        particles: PositiveInt | None = None,
+        moves: PositiveInt | None = None,
+        persistent: bool = True,
+        buffer: PositiveInt = 1,
+        restart: Annotated[float, Field(ge=0, le=1)] = 0.0,
+    ) -> None:
+        self.particles, self.moves, self.persistent = particles, moves or self.usual_moves, persistent
+        self.buffer, self.restart = buffer, restart
+
+    def reset(self) -> None:
+        self.kernels = Kernels(self.generator, self.move)
+        self.stored: Tensor | None = None
+
+    def sample(self, energy: TotalEnergy, batch: Tensor) -> Negatives:
+        count = self.particles or len(batch)
+        rows = batch.repeat(-(-count // len(batch)), 1)[:count].where(self.given == MISSING, self.given)
+        if not self.persistent:
+            return self._advance(energy, rows)
+        if self.stored is None:
+            self.stored = self.space.decode(self.from_base(count * self.buffer))
+        taken = permutation(len(self.stored), self.generator)[:count]
+        starts = rows.where(uniform((count, 1), self.generator) < self.restart, self.stored[taken])
+        negatives = self._advance(energy, starts)
+        self.stored[taken] = negatives.states
+        return negatives
+
+    def _advance(self, energy: TotalEnergy, starts: Tensor) -> Negatives:
+        path, kernel = Path(energy), self.kernels.for_model(energy)
+        chains = path.observe(self.space.encode(starts), self.free(len(starts)), kernel.slopes)
+        chains = kernel.run(path, chains, 1.0, self.moves)
+        return Negatives(self.space.decode(chains.x), equal_weights(starts), kernel.tune())
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"stored": self.stored, "kernels": self.kernels.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.stored = state["stored"]
+        self.kernels.load_state_dict(state["kernels"])
+
+
+class DMALA(MCMC):
+    """Discrete Langevin proposals with a Metropolis test."""
+
+    move, usual_moves = "DMALA", 4
+
+
+class DLMC(MCMC):
+    """Parallel draws from the gradient's conditionals, with a Metropolis test. DNFS's usual local move."""
+
+    move, usual_moves = "DLMC", 4
+
+
+class GWG(MCMC):
+    """Gibbs with gradients: one well-chosen site a move."""
+
+    move, usual_moves = "GWG", 8
+
+
+class Gibbs(MCMC):
+    """One random site a move. It needs no gradient."""
+
+    move, usual_moves = "Gibbs", 32
+
+
+class BlockGibbs(MCMC):
+    """Alternate between an RBM's hidden units and its sites."""
+
+    move, usual_moves = "BlockGibbs", 4

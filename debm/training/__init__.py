@@ -1,0 +1,1 @@
+"""Maximum-likelihood training: the update, the loop around it, its watch and its checkpoints."""

@@ -1,0 +1,66 @@
+"""The stream of training batches, with a persistent completion for each row that has missing cells."""
+
+from typing import Any
+
+import torch
+from torch import Generator, Tensor
+
+from debm.data import Dataset
+from debm.energies import Base, TotalEnergy
+from debm.kernels import Kernels, Path
+from debm.randomness import draw_seed, permutation
+from debm.space import MISSING
+
+COMPLETION_MOVES = 2
+
+
+class Batches:
+    """Shuffled passes over the rows. A pass is a function of its seed, which is all that a resume needs."""
+
+    def __init__(self, dataset: Dataset, size: int, base: Base, generator: Generator) -> None:
+        self.dataset, self.size, self.generator = dataset, min(size, len(dataset.train)), generator
+        self.kernels = Kernels(generator)
+        self.completed: Tensor | None = None
+        if dataset.train.min() == MISSING:
+            chunks = (base.fill(rows.to(generator.device), generator) for rows in dataset.train.split(1024))
+            self.completed = torch.cat([chunk.to(dataset.train) for chunk in chunks])
+        self._begin_pass(draw_seed(generator))
+
+    def _begin_pass(self, seed: int) -> None:
+        self.seed, self.position = seed, 0
+        self.rows = self.dataset.redraw(seed) if self.dataset.redraw else self.dataset.train
+        self.order = permutation(len(self.rows), Generator().manual_seed(seed))
+
+    def next(self, energy: TotalEnergy) -> Tensor:
+        """(size, D) complete rows on the energy's device."""
+        if self.position + self.size > len(self.rows):
+            self._begin_pass(draw_seed(self.generator))
+        index = self.order[self.position : self.position + self.size]
+        self.position += self.size
+        if self.completed is not None:
+            return self._complete(energy, self.completed, index)
+        return self.rows.index_select(0, index).to(energy.device).long()
+
+    def _complete(self, energy: TotalEnergy, completed: Tensor, index: Tensor) -> Tensor:
+        """Move the missing cells under p(missing | observed), from where the row's last visit left them."""
+        batch = completed[index].to(energy.device).long()
+        free = (self.rows[index] == MISSING).to(energy.device)
+        open_rows = free.any(1)
+        if open_rows.any():
+            path, kernel = Path(energy), self.kernels.for_model(energy)
+            chains = path.observe(energy.space.encode(batch[open_rows]), free[open_rows].float(), kernel.slopes)
+            batch[open_rows] = energy.space.decode(kernel.run(path, chains, 1.0, COMPLETION_MOVES).x)
+            kernel.tune()
+            completed[index] = batch.to(completed)
+        return batch
+
+    def state_dict(self) -> dict[str, Any]:
+        filled = None if self.completed is None else self.completed[self.dataset.train == MISSING]
+        return {"seed": self.seed, "position": self.position, "filled": filled, "kernels": self.kernels.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._begin_pass(state["seed"])
+        self.position = state["position"]
+        self.kernels.load_state_dict(state["kernels"])
+        if self.completed is not None:
+            self.completed[self.dataset.train == MISSING] = state["filled"].cpu()

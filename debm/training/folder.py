@@ -1,0 +1,79 @@
+"""A run's folder: who may write to it, and the checkpoint that a resume starts from."""
+
+import json
+import pickle
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+from filelock import FileLock, Timeout
+
+from debm.errors import DebmError
+from debm.files import replacing
+from debm.storage import BEST, FORMAT_VERSION, HELD_OUT, LATEST, check_version
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        self.config = self.path / "config.yaml"
+        self.best = self.path / BEST
+        self.latest = self.path / LATEST
+        self.held_out = self.path / HELD_OUT
+        self.checkpoint = self.path / "resume.pt"
+        self.results = self.path / "results.json"
+
+    @contextmanager
+    def claimed(self, resume: bool) -> Iterator[None]:
+        """Hold the folder for this process. Refuse one that another holds, or whose files would be lost."""
+        lock = FileLock(self.path / ".lock", timeout=0)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise DebmError(f"another process is training in {self.path}") from None
+        except OSError as error:
+            raise DebmError(f"cannot write to {self.path}: {error.strerror}") from error
+        try:
+            if resume and not self.checkpoint.exists():
+                raise DebmError(f"{self.path} holds no run to resume")
+            if not resume and self.checkpoint.exists():
+                raise DebmError(f"{self.path} already holds a run: pass --resume, or choose another --out")
+            for file in (self.config, self.best, self.latest, self.held_out, self.results):
+                if not resume and file.exists():
+                    raise DebmError(f"{file} would be overwritten: choose another --out")
+            for partial in self.path.rglob(".partial-*"):
+                partial.unlink()
+            yield
+        finally:
+            lock.release()
+
+    def write_config(self, config: Mapping[str, Any]) -> None:
+        with replacing(self.config) as partial:
+            partial.write_text(yaml.safe_dump(plain(config), sort_keys=False), encoding="utf-8")
+
+    def write_results(self, results: Mapping[str, Any]) -> None:
+        with replacing(self.results) as partial:
+            partial.write_text(json.dumps(results, indent=2) + "\n", encoding="utf-8")
+
+    def write_checkpoint(self, state: Mapping[str, Any]) -> None:
+        with replacing(self.checkpoint) as partial, partial.open("wb") as file:
+            torch.save({"format": FORMAT_VERSION, **state}, file)
+
+    def read_checkpoint(self, device: torch.device | str = "cpu") -> dict[str, Any]:
+        if not self.checkpoint.is_file():
+            raise DebmError(f"{self.path} holds no run to resume")
+        try:
+            state = torch.load(self.checkpoint, map_location=device, weights_only=True)
+        except (RuntimeError, OSError, EOFError, pickle.UnpicklingError) as error:
+            raise DebmError(f"{self.checkpoint} is damaged or cut short, and cannot be resumed") from error
+        check_version(self.checkpoint, state.get("format"))
+        return state
+
+
+def plain(value: Any) -> Any:
+    """The value in JSON's types. Anything else becomes its description."""
+    return json.loads(json.dumps(value, default=repr))

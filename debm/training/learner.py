@@ -1,0 +1,92 @@
+"""One maximum-likelihood update, from any sampler's negatives."""
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from debm.energies import TotalEnergy
+from debm.errors import DebmError
+from debm.samplers import Negatives, Sampler
+from debm.training.optimiser import Optimiser
+from debm.training.settings import Optimisation
+from debm.weights import effective_share
+
+WARM_UP = 50  # updates
+
+
+def likelihood_loss(energy: TotalEnergy, batch: Tensor, negatives: Negatives) -> Tensor:
+    """mean E(data) - sum_k softmax(log w)_k E(x_k), whose gradient estimates that of the NLL."""
+    weights = negatives.log_weights.detach().softmax(0).float()
+    weights = torch.cat([weights.new_full((len(batch),), 1 / len(batch)), -weights])
+    return energy.learned(energy.space.encode(torch.cat([batch, negatives.states]))).float() @ weights
+
+
+class Learner:
+    """The energy in training, with its sampler, its optimiser and the running average of its weights."""
+
+    def __init__(self, energy: TotalEnergy, sampler: Sampler, settings: Optimisation, rows: int) -> None:
+        self.energy, self.sampler, self.settings, self.rows = energy.train(), sampler, settings, rows
+        self.average = copy.deepcopy(energy).eval()
+        self.pairs = list(self.average.parameters()), list(energy.parameters())
+        self.optimiser = Optimiser(energy.network, settings, rows)
+        self.updates = 0  # since the start, or the last rollback
+        self.negatives: Negatives | None = None
+
+    def update(self, batch: Tensor, rate: float, penalty: float) -> dict[str, float]:
+        """Raise FloatingPointError, with the weights unchanged, on a value that is not finite."""
+        negatives = self.sampler.sample(self.energy, batch)
+        self._check(negatives)
+        with torch.enable_grad():
+            loss = likelihood_loss(self.energy, batch, negatives)
+        if not loss.isfinite():
+            raise FloatingPointError("the energy is not finite on a batch")
+        loss.backward()
+        self.updates += 1
+        self.optimiser.step(rate * min(1, self.updates / WARM_UP), penalty)
+        with torch.no_grad():
+            torch._foreach_lerp_(*self.pairs, 1 / (1 + self.settings.averaging * self.updates))
+        self.negatives = negatives
+        return negatives.diagnostics | {"ess": effective_share(negatives.log_weights), "energy_gap": loss.item()}
+
+    def _check(self, negatives: Negatives) -> None:
+        name, space = f"the sampler {type(self.sampler).__name__}", self.energy.space
+        if not isinstance(negatives, Negatives):
+            raise DebmError(f"{name} must return debm.samplers.Negatives, not {type(negatives).__name__}")
+        states, log_weights = negatives.states, negatives.log_weights
+        if log_weights.dim() != 1 or states.shape != (len(log_weights), space.sites):
+            raise DebmError(
+                f"{name} must return states of shape (N, {space.sites}) and N log-weights, "
+                f"not {tuple(states.shape)} and {tuple(log_weights.shape)}"
+            )
+        if self.updates == 0:
+            sizes = torch.tensor(space.sizes, device=states.device)
+            if not ((states >= 0) & (states < sizes) & (states % 1 == 0)).all():
+                raise DebmError(f"{name} returned states that are not value indices of the space")
+        if not log_weights.max().isfinite():
+            raise FloatingPointError(f"{name} returned NaN or infinite log-weights")
+
+    def frozen(self, weights: dict[str, Tensor]) -> TotalEnergy:
+        """A separate energy with these weights, for scoring."""
+        energy = copy.deepcopy(self.average)
+        energy.load_state_dict(weights)
+        return energy
+
+    def restart_from(self, weights: dict[str, Tensor]) -> None:
+        """Go back to these weights, with a new optimiser and a reset sampler."""
+        self.energy.load_state_dict(weights)
+        self.average.load_state_dict(weights)
+        self.energy.zero_grad()
+        self.optimiser = Optimiser(self.energy.network, self.settings, self.rows)
+        self.sampler.reset()
+        self.updates = 0
+
+    def state_dict(self) -> dict[str, Any]:
+        parts = {name: getattr(self, name).state_dict() for name in ("energy", "average", "optimiser", "sampler")}
+        return parts | {"updates": self.updates, "evaluations": self.energy.evaluations}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name in ("energy", "average", "optimiser", "sampler"):
+            getattr(self, name).load_state_dict(state[name])
+        self.updates, self.energy.counter[0] = state["updates"], state["evaluations"]

@@ -1,0 +1,35 @@
+"""How far a run has come, and what the watch has changed about it."""
+
+from dataclasses import dataclass
+
+from debm.training.settings import Budget
+
+PATIENCE = 3  # overfitted checks in a row
+MOST_ROLLBACKS = 8
+
+
+@dataclass
+class Schedule:
+    step: int = 0
+    seconds: float = 0.0
+    caution: float = 1.0  # a factor on the learning rate
+    penalty: float = 1.0  # a factor on the weight decay
+    overfits: int = 0
+    rollbacks: int = 0
+
+    def progress(self, budget: Budget) -> float:
+        """From 0 to 1. With a number of steps it does not depend on the clock."""
+        if budget.steps is not None:
+            return self.step / budget.steps
+        assert budget.minutes is not None
+        return max(self.seconds / (60 * budget.minutes), self.step / (budget.most_steps or float("inf")))
+
+    def rate(self, budget: Budget) -> float:
+        """The factor on the learning rate, which falls linearly to 0."""
+        return self.caution * (1 - self.progress(budget))
+
+    @property
+    def early_stop(self) -> str | None:
+        if self.overfits >= PATIENCE:
+            return "the validation likelihood no longer improves"
+        return "training keeps diverging" if self.rollbacks >= MOST_ROLLBACKS else None

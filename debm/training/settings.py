@@ -1,0 +1,30 @@
+"""The settings of the optimisation."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+
+class Optimisation(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    batch_size: PositiveInt = Field(256, description="data rows an update")
+    learning_rate: PositiveFloat = Field(3e-3, description="its peak; it falls to 0 at the end of the run")
+    weight_decay: NonNegativeFloat = Field(0.0, description="decoupled decay of the weight matrices")
+    sparsity: NonNegativeFloat = Field(0.0, description="L1 threshold on couplings, in standard errors")
+    orthogonalise: bool = Field(False, description="Muon in place of Adam for the weight matrices")
+    averaging: Annotated[float, Field(ge=0, le=1)] = Field(
+        0.05, description="the model is the average of the weights over this last share of the updates"
+    )
+
+
+class Budget(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    steps: PositiveInt | None = Field(None, description="train for this many updates, reproducibly")
+    minutes: PositiveFloat | None = Field(None, description="train for this long, in total across resumes")
+    most_steps: PositiveInt | None = Field(None, description="with --minutes, end sooner after this many")
+
+
+class Settings(Optimisation, Budget):
+    """All that the training loop is told."""

@@ -1,0 +1,116 @@
+"""The divergence watch: it scores the averaged model on validation rows, keeps the best, and judges."""
+
+import math
+from dataclasses import asdict, dataclass, field
+from enum import Enum
+from typing import Any
+
+from torch import Generator, Tensor
+
+from debm.energies import TotalEnergy
+from debm.evaluation.allowance import Allowance
+from debm.evaluation.likelihood import Audit
+from debm.evaluation.missing import log_marginals
+from debm.randomness import seeded
+
+MARKS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)  # shares of the run at which it checks
+SHARE = 0.08  # of training's energy evaluations
+CELLS = 2**21  # of the validation rows, at most
+CHAINS = 4  # for each row with many missing cells
+
+
+class Verdict(Enum):
+    BEST = "best"
+    WORSE = "worse"
+    OVERFIT = "overfit"
+    RUINED = "ruined"
+
+
+@dataclass
+class Score:
+    """A validation likelihood that may be off by `margin`, and by how much training rows score higher."""
+
+    step: int
+    log_likelihood: float
+    margin: float
+    train_lead: float
+    log_z: float
+    doubt: str | None
+
+
+@dataclass
+class Check:
+    audit: Audit
+    score: Score
+    verdict: Verdict
+    reason: str = ""
+
+
+@dataclass
+class Watch:
+    valid: Tensor
+    train: Tensor
+    best: Score | None = None
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+    bar: float = -math.inf  # the highest likelihood that a model has surely reached
+    checked_at: float = 0.0  # progress
+    checked_after: int = 0  # evaluations
+    overrun: float = 0.0  # evaluations that the last check took beyond its share
+
+    @classmethod
+    def over(cls, valid: Tensor, train: Tensor, generator: Generator) -> "Watch":
+        """Watch evenly spread subsets of the rows."""
+        most = max(256, min(20_000, CELLS // valid.shape[1]))
+        valid, train = (rows[:: -(-len(rows) // most)].to(generator.device) for rows in (valid, train))
+        return cls(valid, train)
+
+    def due(self, progress: float, evaluations: int) -> bool:
+        """Whether a mark has passed, and training has done enough since the last check to afford one."""
+        passed = any(self.checked_at < mark <= progress for mark in MARKS)
+        return passed and evaluations - self.checked_after >= 10 * self.overrun
+
+    def check(
+        self, model: TotalEnergy, step: int, progress: float, evaluations: int, generator: Generator
+    ) -> Check:
+        allowance = Allowance.of_evaluations(model, SHARE * (evaluations - self.checked_after))
+        audit = Audit.of(model, self.valid, allowance, generator)
+        partition = audit.partition
+        valid, train = (
+            float(log_marginals(model, rows, seeded(0, device=model.device), CHAINS).mean())
+            for rows in (self.valid, self.train)
+        )
+        log_likelihood = valid - sum(partition.interval) / 2
+        margin = (partition.interval[1] - partition.interval[0]) / 2
+        score = Score(step, log_likelihood, margin, train - valid, partition.forward.value, audit.doubt(log_likelihood))
+        self.checked_at, self.checked_after = progress, evaluations
+        self.overrun = max(0.0, -allowance.left)
+        check = Check(audit, score, *self._judge(audit, score))
+        if check.verdict is Verdict.BEST:
+            self.best, self.bar = score, max(self.bar, log_likelihood - margin)
+            self.best_weights = {name: value.clone() for name, value in model.state_dict().items()}
+        return check
+
+    def _judge(self, audit: Audit, score: Score) -> tuple[Verdict, str]:
+        if self.best is None:
+            return Verdict.BEST, ""
+        if not math.isfinite(score.log_likelihood + score.margin):
+            return Verdict.RUINED, "the energy is not finite"
+        if audit.well:
+            return Verdict.RUINED, str(audit.well)
+        # A wide interval must not pass for a good score, so only a little of it counts in a model's favour.
+        benefit = min(score.margin, 0.1 + 0.01 * abs(self.bar))
+        shortfall = self.bar - score.log_likelihood - benefit
+        if shortfall <= 0:
+            return Verdict.BEST, ""
+        if score.train_lead - self.best.train_lead > shortfall:
+            return Verdict.OVERFIT, "the model overfits"
+        if shortfall - score.margin > 0.5 + 0.05 * abs(self.bar) or score.margin > abs(self.bar):
+            return Verdict.RUINED, f"the validation likelihood fell to {score.log_likelihood:.4g}"
+        return Verdict.WORSE, ""
+
+    def state_dict(self) -> dict[str, Any]:
+        state = {name: value for name, value in vars(self).items() if name not in ("valid", "train")}
+        return state | {"best": self.best and asdict(self.best)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, best=Score(**state["best"]))
