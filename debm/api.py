@@ -73,7 +73,11 @@ def fit(
 
 
 def load(
-    run: str | Path, energy: nn.Module | None = None, trust: bool = False, device: str = "auto", latest: bool = False
+    run: str | Path,
+    energy: nn.Module | None = None,
+    trust: bool = False,
+    device: str = "auto",
+    latest: bool = False,
 ) -> Model:
     """Open a run's best model, or its `latest` one. Nothing stored in the run is executed.
 

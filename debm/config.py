@@ -26,7 +26,8 @@ class Config(Settings):
     read: DataOptions = DataOptions()
     energy: Any = Field(None, description="MLP, RBM, Pairwise, ConvNet or pkg.mod.Class")
     sampler: Any = Field(
-        None, description="DNFS (the default), DMALA, DLMC, GWG, Gibbs, BlockGibbs, AIS, Exact or pkg.mod.Class"
+        None,
+        description="DNFS (the default), DMALA, DLMC, GWG, Gibbs, BlockGibbs, AIS, Exact or pkg.mod.Class",
     )
     base: Literal["marginals", "uniform"] = Field("marginals", description="the distribution at t = 0")
     seed: NonNegativeInt = Field(0, description="decides the held-out rows and every random draw")
@@ -53,7 +54,7 @@ def merge(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
     for key, value in upper.items():
         below = merged.get(key)
         if below is not None and key in KINDS:
-            value = _merge_component(key, below, value)  # type: ignore[arg-type]
+            value = _merge_component(key, below, value)
         elif key == "read" and isinstance(below, Mapping) and isinstance(value, Mapping):
             value = {**below, **value}
         merged[key] = value

@@ -31,8 +31,8 @@ def optimisation(name: str, dataset: Dataset) -> dict[str, Any]:
     batch_size = min(rows, 1024 if rows >= ENDLESS else 256 if features <= 256 else 128)
     return {
         "batch_size": batch_size,
-        "learning_rate": 2e-2 if rows >= ENDLESS else 3e-3,
-        "orthogonalise": name == "MLP" and rows >= ENDLESS,
+        "learning_rate": 1e-2 if rows >= ENDLESS else 5e-3,
+        "optimiser": "soap" if name == "MLP" and rows >= ENDLESS else "adam",
         "weight_decay": round(1500 / rows, 4),
         "sparsity": 1.0,
         "most_steps": max(5000, 2000 * rows // batch_size),

@@ -42,7 +42,9 @@ def add_settings(parser: Parser, schema: type[BaseModel], leave_out: Collection[
             parser.add_open_group(name, f"one argument of the {name}'s constructor")
     for option in fields(DataOptions) if "read" in schema.model_fields else ():
         many: dict[str, Any] = {"nargs": "+"} if option.name in LISTS else {}
-        parser.add_argument(f"--read.{option.name}", default=SUPPRESS, metavar="X", help=option.metadata["help"], **many)
+        parser.add_argument(
+            f"--read.{option.name}", default=SUPPRESS, metavar="X", help=option.metadata["help"], **many
+        )
 
 
 def settings_of(arguments: Namespace) -> dict[str, Any]:

@@ -40,9 +40,7 @@ class Codec(Schema):
         cells = read_cells(source, self.options, self)
         return Table(encode(cells, self), cells)
 
-    def to_frame(
-        self, rows: Tensor, like: Table | None = None, extra: Mapping[str, Any] | None = None
-    ) -> "DataFrame":
+    def to_frame(self, rows: Tensor, like: Table | None = None, extra: Mapping[str, Any] | None = None) -> "DataFrame":
         """Rows in the user's labels, as numbers or booleans where the labels are. See `write`."""
         return self._output(rows, like, extra, header=True).to_frame()
 
@@ -75,15 +73,10 @@ class Codec(Schema):
         except OSError as error:
             raise DebmError(f"cannot write {path}: {error.strerror or error}") from error
 
-    def _output(
-        self, rows: Tensor, like: Table | None, extra: Mapping[str, Any] | None, header: bool
-    ) -> Output:
+    def _output(self, rows: Tensor, like: Table | None, extra: Mapping[str, Any] | None, header: bool) -> Output:
         values = rows.numpy(force=True)
         expected = (len(values if like is None else like.rows), len(self.columns))
-        if (
-            values.shape != expected
-            or ((values < MISSING) | (values >= self.sizes) | (values % 1 != 0)).any()
-        ):
+        if values.shape != expected or ((values < MISSING) | (values >= self.sizes) | (values % 1 != 0)).any():
             raise DebmError(f"the rows should be value indices of this data, in the shape {expected}")
         values = values.astype(np.int16)
         if like is None:

@@ -25,9 +25,7 @@ def outline(cells: Cells, options: DataOptions) -> Codec:
     ruled = {*options.labels, *options.bins, *options.thresholds} - {EVERY_COLUMN}
     for name in sorted({*options.drop, *ruled} - set(names)):
         close = get_close_matches(name, names, 1) if cells.header else []
-        hint = (
-            f"Did you mean {close[0]!r}?" if close else f"Its columns run from {names[0]!r} to {names[-1]!r}"
-        )
+        hint = f"Did you mean {close[0]!r}?" if close else f"Its columns run from {names[0]!r} to {names[-1]!r}"
         raise DebmError(f"{cells.origin} has no column {name!r}, which a --read option names. {hint}")
     if options.binarize and (options.labels or options.bins or options.thresholds):
         raise DebmError("--read.binarize makes every column a bit, so it takes no labels, bins or thresholds")
@@ -78,9 +76,7 @@ def _shared_labels(codec: Codec, origin: str, columns: list[Counter[str]]) -> tu
         together.update(counts)
     levels = [number(text) for text in together]
     if all(level is not None and 0 <= level <= 255 for level in levels) and (
-        len(levels) > MAX_LATTICE_LEVELS
-        if codec.shape
-        else len(levels) > MAX_TABLE_LEVELS and _pixel_like(columns)
+        len(levels) > MAX_LATTICE_LEVELS if codec.shape else len(levels) > MAX_TABLE_LEVELS and _pixel_like(columns)
     ):
         raise DebmError(
             f"{origin} looks like grey-scale pixels: column {_busiest(codec, columns)!r} and the rest hold "

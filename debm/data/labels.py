@@ -83,16 +83,12 @@ def _refuse_doubtful(origin: str, name: str, counts: Counter[str], options: Data
     fractions = sum(not value.is_integer() for value in numbers)
     unique = counts.total() >= MIN_TELLING_ROWS and len(counts) >= 0.9 * counts.total()
     if unique and not fractions:
-        raise DebmError(
-            f"{where} looks like an id, as its values hardly repeat. Leave it out with --read.drop"
-        )
+        raise DebmError(f"{where} looks like an id, as its values hardly repeat. Leave it out with --read.drop")
     if unique or fractions > MAX_FRACTIONS or (numeric and len(numbers) > MAX_INTEGERS):
         raise DebmError(f"{where} looks continuous, with {len(counts):,} values. {NUMERIC_ADVICE}. {keep}")
     others = {key(label) for label in counts if label not in unsure}
     if unsure and (numeric or any(others <= set(pair) for pair in BOOLEAN_PAIRS)):
-        raise DebmError(
-            f"{where} holds {unsure[0]!r}. If that marks a missing cell, set --read.missing. {keep}"
-        )
+        raise DebmError(f"{where} holds {unsure[0]!r}. If that marks a missing cell, set --read.missing. {keep}")
     words = [label for label in counts if number(label) is None]
     if sum(counts[word] for word in words) == 1 and counts.total() >= MIN_TELLING_ROWS:
         raise DebmError(f"{where} holds one {words[0]!r} among numbers. Correct it. {keep}")

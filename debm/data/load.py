@@ -44,10 +44,7 @@ def load_dataset(
         raise DebmError(f"{source} is neither a file nor a named data set{hint}")
     train = read_cells(source, options)
     codec = label(outline(train, options), [train])
-    held = [
-        None if given is None else _held_cells(given, split, codec)
-        for split, given in enumerate((valid, test))
-    ]
+    held = [None if given is None else _held_cells(given, split, codec) for split, given in enumerate((valid, test))]
     if any(held):
         codec = label(codec, [train, *filter(None, held)])
     return _assemble(codec, train, held[0], held[1], seed)

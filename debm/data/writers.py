@@ -116,9 +116,7 @@ def _write_excel(path: Path, output: Output) -> None:
 
 def _write_fasta(path: Path, output: Output) -> None:
     unknown = next((x for x in ("X", "N") if x in output.schema.options.missing), MISSING_MARK)
-    symbols = [
-        np.array([*c.labels, unknown])[output.values[:, i]] for i, c in enumerate(output.schema.columns)
-    ]
+    symbols = [np.array([*c.labels, unknown])[output.values[:, i]] for i, c in enumerate(output.schema.columns)]
     with path.open("w", encoding="utf-8") as file:
         for row, sequence in enumerate(np.stack(symbols, 1)):
             name = output.ids[row] if output.ids else f"sample_{row + 1}"

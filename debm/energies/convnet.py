@@ -36,7 +36,7 @@ class ConvNet(CentredEnergy):
         self.first = Conv(space.features // space.sites, channels, 3, 1, 1)
         self.blocks = nn.Sequential(*(Block(channels, stride) for stride in [2, 2] + [1] * blocks))
         self.readout = nn.Parameter(torch.randn(channels) * 0.1)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, x: Tensor) -> Tensor:
         pixels = x.reshape(len(x), self.space.sites, -1).to(working_type(self, x))

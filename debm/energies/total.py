@@ -1,5 +1,6 @@
 """The total energy E = E_0 + U, which is all that samplers and estimators see of a model."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import torch
@@ -13,6 +14,17 @@ from debm.space import Space
 
 CHUNK_FLOATS = 2**19
 CHUNK_ROWS = 2048
+CALL_OVERHEAD = 128  # evaluations
+
+
+@dataclass
+class Tally:
+    evaluations: int = 0
+    calls: int = 0
+
+    def add(self, evaluations: int) -> None:
+        self.evaluations += evaluations
+        self.calls += 1
 
 
 class TotalEnergy(nn.Module):
@@ -26,11 +38,16 @@ class TotalEnergy(nn.Module):
         super().__init__()
         self.network = network
         self.base = base
-        self.counter = [0]  # a list, because setting an attribute of a module is slow
+        self.tally = Tally()
 
     @property
     def evaluations(self) -> int:
-        return self.counter[0]
+        return self.tally.evaluations
+
+    @property
+    def work(self) -> int:
+        """The evaluations, plus an allowance for the overhead of each call."""
+        return self.tally.evaluations + CALL_OVERHEAD * self.tally.calls
 
     @property
     def space(self) -> Space:
@@ -70,13 +87,13 @@ class TotalEnergy(nn.Module):
 
     def learned(self, x: Tensor) -> Tensor:
         """U(x)."""
-        self.counter[0] += len(x)
+        self.tally.add(len(x))
         return self.network(x)
 
     @torch.no_grad()
     def learned_with_gradient(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """U(x) and its gradient in x."""
-        self.counter[0] += len(x)
+        self.tally.add(len(x))
         result = getattr(self.network, "value_and_gradient", self._autograd)(x)
         if result is None:
             raise DebmError(
@@ -97,7 +114,7 @@ class TotalEnergy(nn.Module):
     @torch.no_grad()
     def learned_changes(self, x: Tensor) -> Tensor:
         """U(y) - U(x) for each move from x to y, in the shape of x."""
-        self.counter[0] += len(x) * self.space.features
+        self.tally.add(len(x) * self.space.features)
         return getattr(self.network, "one_site_changes", self._changes_by_trial)(x)
 
     def _changes_by_trial(self, x: Tensor) -> Tensor:

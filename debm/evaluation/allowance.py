@@ -10,7 +10,7 @@ class Allowance:
     """So many units on a meter, counted from now."""
 
     def __init__(self, meter: Callable[[], float], total: float) -> None:
-        self.meter, self.end = meter, meter() + total
+        self.meter, self.start, self.total = meter, meter(), total
 
     @classmethod
     def of_seconds(cls, seconds: float) -> "Allowance":
@@ -23,7 +23,7 @@ class Allowance:
 
     @property
     def left(self) -> float:
-        return self.end - self.meter()
+        return self.total - (self.meter() - self.start)
 
     def share(self, fraction: float) -> "Allowance":
         """That part of what is left."""

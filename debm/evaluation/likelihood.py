@@ -51,13 +51,12 @@ class Evaluation:
         error = "" if self.std_error is None else f" +- {self.std_error:.3f}"
         reverse = self.log_likelihood_reverse
         own = "" if self.sampler_log_z is None else f"; the sampler's own: {self.sampler_log_z:.3f}"
+        low, high = self.log_z_interval
         lines = [
             f"log-likelihood     {self.log_likelihood:.3f}{error} nats a row, on {self.rows:,} rows",
             *([] if reverse is None else [f"  by reverse AIS   {reverse:.3f} (bracket {self.bracket:.3f})"]),
             f"independent sites  {self.independent_baseline:.3f}",
-            "log Z              {:.3f} ({}, 95% in {:.3f} to {:.3f}){}".format(
-                self.log_z, self.method, *self.log_z_interval, own
-            ),
+            f"log Z              {self.log_z:.3f} ({self.method}, 95% in {low:.3f} to {high:.3f}){own}",
             *([] if self.mmd is None else [f"squared MMD        {self.mmd:.2e}"]),
             f"reliable           {'yes' if self.reliable else f'NO: {self.reason}'}",
         ]

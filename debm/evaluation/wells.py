@@ -11,6 +11,7 @@ from debm.evaluation.allowance import Allowance
 from debm.evaluation.partition import Partition
 from debm.kernels import Kernels, Path
 from debm.randomness import integers, uniform
+from debm.space import Space
 from debm.weights import log_mean
 
 COOLING = (1.0, 1.5, 3.0)  # inverse temperatures of U
@@ -88,11 +89,19 @@ def _is_missed(well: Well) -> bool:
     return mass > min(NOTABLE_MASS + 2 * well.seen, 1.5)
 
 
+def noise_rows(space: Space, count: int, generator: Generator) -> Tensor:
+    """Rows that range from uniform noise to nearly constant."""
+    sizes = torch.tensor(space.sizes, device=generator.device)
+    draws, constants = uniform((count, space.sites), generator), uniform((count, 1), generator)
+    noisy = uniform(draws.shape, generator) < 1.5 * uniform((count, 1), generator)
+    return (draws.where(noisy, constants) * sizes).long()
+
+
 def _starts(energy: TotalEnergy, rows: Tensor, generator: Generator) -> dict[str, Tensor]:
     sizes = torch.tensor(energy.space.sizes, device=energy.device)
     constants = torch.arange(min(energy.space.values, CHAINS), device=energy.device)
     return {
-        "uniform noise": (uniform((CHAINS, len(sizes)), generator) * sizes).long(),
+        "noise": noise_rows(energy.space, CHAINS, generator),
         "a constant row": constants[:, None].minimum(sizes - 1),
         "the data": rows[integers(len(rows), CHAINS, generator)].long(),
     }

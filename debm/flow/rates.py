@@ -28,7 +28,10 @@ class Flow(nn.Module):
         x, sites = chains.x, path.sites
         assert chains.slopes is not None
         output = self.network(x, t)
-        levels, gate = output[..., 1:].reshape(x.shape), output[..., 0].view(*x.shape[:2], *[1] * (x.dim() - 2))
+        levels, gate = (
+            output[..., 1:].reshape(x.shape),
+            output[..., 0].view(*x.shape[:2], *[1] * (x.dim() - 2)),
+        )
         log_ratios = path.log_ratios(chains, t.view(-1, *[1] * (x.dim() - 1)))
         if self.slopes == "exact":
             # Only site i's own local field is free of x_i, so it enters here, after all mixing of sites.

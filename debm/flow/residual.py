@@ -1,6 +1,7 @@
 """Training a flow on the Kolmogorov residual."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Generator, Tensor
@@ -57,3 +58,10 @@ class FlowLearner:
             self.optimiser.step()
             losses.append(loss.detach())
         return float(torch.stack(losses).mean())
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"flow": self.flow.state_dict(), "optimiser": self.optimiser.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.flow.load_state_dict(state["flow"])
+        self.optimiser.load_state_dict(state["optimiser"])

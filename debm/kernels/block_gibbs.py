@@ -14,6 +14,8 @@ from debm.randomness import bernoulli
 class BlockGibbs(Kernel):
     """Draw all hidden units given the sites, then all sites given them. It exists at t = 1 only."""
 
+    usual_moves = 4
+
     @torch.no_grad()
     def run(self, path: Path, chains: Chains, t: float, steps: int) -> Chains:
         rbm = path.energy.network
@@ -24,7 +26,7 @@ class BlockGibbs(Kernel):
         x = chains.x
         for _ in range(steps):
             x = self._sweep(path, rbm, x, chains.free)
-        path.energy.counter[0] += steps * len(x)
+            path.energy.tally.add(len(x))
         return path.observe(x, chains.free)
 
     def step(self, path: Path, chains: Chains, t: float) -> Chains:

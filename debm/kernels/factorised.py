@@ -12,6 +12,7 @@ from debm.kernels.kernel import Metropolis
 from debm.kernels.path import Chains, Path
 
 TARGET_ACCEPTANCE = 0.574
+BLIND_MOVES = 0.4
 STRETCHES = 8  # parts of the path that each have a step size; t = 1 has one more
 
 
@@ -67,4 +68,7 @@ class DLMC(Factorised):
 
     def chances(self, path: Path, chains: Chains, t: float, log_size: float) -> Tensor:
         conditionals = path.sites.conditionals(path.log_ratios(chains, t), chains.x, chains.free)
+        # A few blind moves get a chain out of places where the gradient misleads.
+        blind = BLIND_MOVES / path.energy.space.features
+        conditionals.lerp_(path.sites.moves(chains.x, chains.free).div(path.energy.space.values), blind)
         return conditionals.mul_(math.exp(log_size))

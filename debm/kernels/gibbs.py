@@ -11,6 +11,8 @@ from debm.randomness import choose, integers
 class Gibbs(Kernel):
     """Each chain redraws one free site, picked at random, from its exact conditional."""
 
+    usual_moves = 16
+
     def step(self, path: Path, chains: Chains, t: float) -> Chains:
         space, device, count = path.energy.space, chains.x.device, len(chains.x)
         if space.values == 1:

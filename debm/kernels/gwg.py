@@ -13,6 +13,8 @@ IDLE = 0.02  # without some idling, a chain that accepts every flip would keep i
 class GWG(Metropolis):
     """One move a step, chosen in proportion to sqrt(p(y) / p(x)) as the gradient predicts it."""
 
+    usual_moves = 4
+
     def _chances(self, path: Path, chains: Chains, t: float) -> Tensor:
         logits = path.log_ratios(chains, t).mul_(0.5)
         if chains.free is None and chains.x.dim() == 2:

@@ -14,6 +14,7 @@ class Kernel(ABC):
     """A reversible move. It stays the same from one call of `tune` to the next."""
 
     slopes: Slopes = "none"
+    usual_moves = 2  # for each update of an energy
 
     def __init__(self, generator: Generator) -> None:
         self.generator = generator
@@ -44,7 +45,7 @@ class Kernel(ABC):
 class Metropolis(Kernel):
     """A proposal guided by the gradient, followed by the Metropolis-Hastings test."""
 
-    slopes = "gradient"
+    slopes: Slopes = "gradient"
 
     def __init__(self, generator: Generator) -> None:
         super().__init__(generator)

@@ -65,7 +65,7 @@ class Landscape:
 
     def _draw_plane(self, axis: Axes, snapshot: Snapshot) -> None:
         surprise = rearrange(snapshot.surprise(self.plane_states), "(a b draw) -> b a draw", a=GRID, b=GRID)
-        image = axis.imshow(surprise.mean(-1), origin="lower", extent=self.box, cmap="gray", aspect="auto")
+        image = axis.imshow(surprise.mean(-1), origin="lower", extent=self.box, cmap="bone", aspect="auto")
         image.set(clim=(0, self.ceiling), interpolation="bilinear")
         axis.figure.colorbar(image, cax=axis.inset_axes((1.02, 0, 0.04, 1)))
         for states, colour in ((self.data, DATA_COLOUR), (snapshot.negatives, MODEL_COLOUR)):
@@ -77,7 +77,7 @@ class Landscape:
         low, middle, high = np.quantile(surprise, [0.1, 0.5, 0.9], axis=1)
         axis.fill_between(self.distances, low, high, alpha=0.3, color=DATA_COLOUR)
         axis.plot(self.distances, middle, color=DATA_COLOUR)
-        axis.set(xlabel="Hamming distance", ylabel="energy + log Z", ylim=(0, 3 * self.ceiling))
+        axis.set(xlabel="Hamming distance", ylabel="energy + log Z", ylim=(0, 2.5 * self.ceiling))
 
     def _draw_histograms(self, axis: Axes, snapshot: Snapshot) -> None:
         edges = np.linspace(0, self.ceiling, 61)

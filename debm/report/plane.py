@@ -22,7 +22,7 @@ def plane_landscape(snapshot: Snapshot, data: Tensor) -> Figure:
     image.set_clim(*NATS)
     figure.colorbar(image, cax=middle.inset_axes((0, -0.06, 1, 0.04)), orientation="horizontal")
     for axis, states, colour in ((left, data, DATA_COLOUR), (right, snapshot.samples, MODEL_COLOUR)):
-        axis.plot(*decode_points(states, scale).cpu().T, ".", markersize=2, color=colour)
+        axis.plot(*decode_points(states, scale).cpu().numpy().T, ".", markersize=2, color=colour)
     for axis in (left, middle, right):
         axis.set(xlim=box[:2], ylim=box[2:], xticks=[], yticks=[], aspect="equal")
     return figure

@@ -20,7 +20,7 @@ def image_grids(space: Space, grids: dict[str, Tensor]) -> Figure:
     figure, axes = panels(*grids, width=4.2, height=4.4)
     for axis, rows in zip(axes, grids.values(), strict=True):
         images = rearrange(rows[: SIDE * SIDE].float().cpu(), "n (h w) -> n 1 h w", h=space.shape[0])
-        axis.imshow(make_grid(images, SIDE, padding=1, normalize=True, pad_value=0.5)[0], cmap="gray")
+        axis.imshow(make_grid(images, SIDE, padding=1, normalize=True, pad_value=0.5)[0].numpy(), cmap="gray")
         axis.set_axis_off()
     return figure
 
@@ -44,6 +44,6 @@ def couplings(network: nn.Module) -> Tensor | None:
 def heat_map(title: str, matrix: Tensor, rows: str) -> Figure:
     figure, (axis,) = panels(title, width=5.2, height=4.4)
     limit = float(torch.nan_to_num(matrix).abs().max()) or 1.0
-    figure.colorbar(axis.imshow(matrix.cpu(), cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto"))
+    figure.colorbar(axis.imshow(matrix.cpu().numpy(), cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto"))
     axis.set(xlabel="site", ylabel=rows)
     return figure

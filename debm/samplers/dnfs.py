@@ -1,9 +1,10 @@
 """The Discrete Neural Flow Sampler, trained alongside the energy."""
 
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any, Literal
 
 import torch
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from debm.energies import TotalEnergy
@@ -14,15 +15,21 @@ from debm.flow.residual import FlowLearner, Visits
 from debm.kernels import Chains, Kernels, Move, Path
 from debm.kernels.leap import Leap
 from debm.kernels.mixture import Mixture
+from debm.kernels.path import Slopes
 from debm.randomness import permutation
 from debm.samplers.interface import Negatives, Sampler
 from debm.samplers.pace import Pace
 from debm.samplers.particles import Particles, both_ends
 from debm.weights import Estimate, effective_share, log_mean, log_mean_estimate
 
+Several = Annotated[int, Field(ge=2)]
 FLOW_BATCH = 256
+EXACT_FEATURES = 64  # up to here exact conditionals repay their cost
+PATH_MOVES = 2  # in each interval
+COMPONENTS, MIXTURE_ROWS, MIXTURE_MEMORY = 128, 256, 0.95
 
 
+@dataclass(eq=False)
 class DNFS(Sampler):
     """Weighted particles that are born from the flow, follow the energy, and are renewed by exchanges.
 
@@ -30,33 +37,22 @@ class DNFS(Sampler):
     With `flow=False` the paths are plain AIS. docs/samplers.md describes every setting.
     """
 
-    def __init__(
-        self,
-        particles: Annotated[int, Field(ge=2)] | None = None,
-        persistent: bool = True,
-        flow: bool = True,
-        move: Move = "auto",
-        moves: NonNegativeInt = 2,
-        network: NetworkName = "leave_one_out",
-        width: PositiveInt = 32,
-        depth: NonNegativeInt = 1,
-        conditionals: Literal["auto", "exact", "gradient"] = "auto",
-        intervals: PositiveInt | None = None,
-        paths: Annotated[int, Field(ge=2)] = 128,
-        budget: Annotated[float, Field(ge=0)] = 0.25,
-        flow_steps: PositiveInt = 4,
-        flow_learning_rate: PositiveFloat = 3e-3,
-        largest_spread: PositiveFloat = 0.1,
-        leap_every: int = 0, comps: int = 128, leaps: int = 1, mem: float = 0.95,
-    ) -> None:
-        self.leap_every, self.calls = leap_every, 0
-        self.mixture, self.comps, self.leaps, self.mem = None, comps, leaps, mem
-        self.particles, self.persistent, self.use_flow = particles, persistent, flow
-        self.move, self.moves, self.conditionals = move, moves, conditionals
-        self.network, self.width, self.depth = network, width, depth
-        self.intervals, self.paths, self.budget = intervals, paths, budget
-        self.flow_steps, self.flow_learning_rate = flow_steps, flow_learning_rate
-        self.largest_spread = largest_spread
+    particles: Several | None = None
+    persistent: bool = True
+    flow: bool = True
+    move: Move = "auto"
+    moves: NonNegativeInt | None = None
+    leaps: NonNegativeInt = 1
+    largest_spread: PositiveFloat | None = None
+    budget: NonNegativeFloat = 0.15
+    paths: Several | None = None
+    intervals: PositiveInt | None = None
+    conditionals: Literal["auto", "exact", "gradient"] = "auto"
+    network: NetworkName = "leave_one_out"
+    width: PositiveInt = 32
+    depth: NonNegativeInt = 1
+    flow_steps: PositiveInt | None = None
+    flow_learning_rate: PositiveFloat = 3e-3
 
     def reset(self) -> None:
         network = hollow_network(self.network, self.space, self.width, self.depth, self.generator)
@@ -64,37 +60,55 @@ class DNFS(Sampler):
         self.kernels = Kernels(self.generator, self.move)
         self.pace = Pace()
         self.swarm: Particles | None = None
+        self.mixture: Mixture | None = None
 
     @torch.no_grad()
     def sample(self, energy: TotalEnergy, batch: Tensor) -> Negatives:
         path = Path(energy)
         if self.swarm is None:
-            return self._fresh_paths(path, self.particles or max(2, len(batch)))
-        swarm, kernel, spent = self.swarm, self.kernels.for_model(energy), energy.evaluations
-        self.calls += 1
-        leaping = self.leap_every and self.calls % self.leap_every == 0
-        seen = path.observe(swarm.chains.x, self.free(len(swarm.log_weights)), "none" if leaping else kernel.slopes)
-        swarm.reweight(seen, self.largest_spread, self.generator)
-        extra = {}
+            return self._fresh_paths(path, self.particles or max(2, min(len(batch), self._most_particles)))
+        swarm, pace, kernel, work = self.swarm, self.pace, self.kernels.for_model(energy), energy.work
+        moves = pace.moves(kernel.usual_moves) if self.moves is None else self.moves
+        leaping = self.leaps > 0 and pace.leap_due
+        seen = path.observe(swarm.chains.x, swarm.chains.free, kernel.slopes if moves else "none")
+        swarm.reweight(seen, self.largest_spread or pace.largest_spread, self.generator)
+        swarm.chains = kernel.run(path, swarm.chains, 1.0, moves)
+        diagnostics = kernel.tune()
         if leaping:
-            x = self.space.encode(batch[:256])
-            self.mixture = self.mixture or Mixture.around(self.base, x, self.comps, self.generator)
-            self.mixture.learn(x, self.mem)
-            leap = Leap(self.generator, self.mixture)
-            swarm.chains = leap.run(path, swarm.chains, 1.0, self.leaps)
-            extra = {"leap_acceptance": leap.tune()["move_acceptance"]}
-        swarm.chains = kernel.run(path, swarm.chains, 1.0, self.moves)
-        self.pace.earn(self.budget * (energy.evaluations - spent + 4 * len(batch)))
-        negatives = Negatives(self.space.decode(swarm.chains.x), swarm.log_weights, kernel.tune() | extra)
-        return self._exchange(path, swarm, negatives) if self.pace.due else negatives
+            diagnostics["leap_acceptance"] = self._leap(path, swarm, batch)
+        pace.leapt(diagnostics.get("leap_acceptance", pace.leap_acceptance if self.leaps else 0.0))
+        pace.earn(self.budget * (energy.work - work + 4 * len(batch)))
+        negatives = Negatives(self.space.decode(swarm.chains.x), swarm.log_weights, diagnostics)
+        return self._exchange(path, swarm, negatives) if pace.credit > 0 else negatives
+
+    @property
+    def _most_particles(self) -> int:
+        return 4096 if self.persistent else 256
+
+    @property
+    def _paths(self) -> int:
+        return self.paths or max(16, min(128, 4096 // self.space.features))
+
+    def _leap(self, path: Path, swarm: Particles, batch: Tensor) -> float:
+        rows = self.space.encode(batch[:MIXTURE_ROWS])
+        self.mixture = self.mixture or Mixture.around(self.base, rows, COMPONENTS, self.generator)
+        self.mixture.learn(rows, MIXTURE_MEMORY)
+        leap = Leap(self.generator, self.mixture)
+        swarm.chains = leap.run(path, swarm.chains, 1.0, self.leaps)
+        return leap.tune()["move_acceptance"]
+
+    def _slopes(self, energy: TotalEnergy) -> Slopes:
+        if self.conditionals != "auto":
+            return self.conditionals
+        cheap = energy.exact_gradient or self.space.features <= EXACT_FEATURES
+        return "exact" if cheap or not self.persistent or not energy.differentiable else "gradient"
 
     def _annealing(self, path: Path) -> Annealing:
-        flow, energy = self.learner.flow, path.energy
-        exact = energy.exact_gradient or not (self.persistent and energy.differentiable)
-        flow.slopes = self.conditionals if self.conditionals != "auto" else "exact" if exact else "gradient"
+        self.learner.flow.slopes = self._slopes(path.energy)
+        flow = self.learner.flow if self.flow else None
+        kernel = self.kernels.for_path(path.energy) if self.persistent else None
         grid = even_grid(self.intervals or self.pace.intervals)
-        kernel = self.kernels.for_path(energy) if self.persistent else None
-        return Annealing(path, grid, self.generator, flow if self.use_flow else None, kernel, self.moves)
+        return Annealing(path, grid, self.generator, flow, kernel, PATH_MOVES)
 
     def _learn(self, annealing: Annealing, visits: Visits) -> dict[str, float]:
         """Adapt the flow and the step sizes, once the paths that used them have been weighed."""
@@ -102,7 +116,8 @@ class DNFS(Sampler):
             annealing.kernel.tune()
         if not annealing.flow:
             return {}
-        return {"residual_loss": self.learner.train(annealing.path, visits, self.flow_steps)}
+        steps = self.flow_steps or 2 + len(visits.times) // 8
+        return {"residual_loss": self.learner.train(annealing.path, visits, steps)}
 
     def _fresh_paths(self, path: Path, count: int) -> Negatives:
         annealing, visits = self._annealing(path), Visits()
@@ -114,17 +129,16 @@ class DNFS(Sampler):
 
     def _exchange(self, path: Path, swarm: Particles, negatives: Negatives) -> Negatives:
         annealing, visits, x = self._annealing(path), Visits(), swarm.chains.x
-        index, spent = permutation(len(x), self.generator)[: self.paths], path.energy.evaluations
+        index, work = permutation(len(x), self.generator)[: self._paths], path.energy.work
         exchange = swarm.exchange(index, self.from_base(len(index)), annealing, visits)
         acceptance = float(exchange.accepted.mean(dtype=torch.float32))
-        cost = path.energy.evaluations - spent
-        if annealing.flow:
-            cost += 4 * len(visits.times) * len(index) + 4 * self.flow_steps * FLOW_BATCH
-        self.pace.settle(cost, acceptance)
+        # The flow's passes and training cost about as much again as the energy does.
+        self.pace.exchanged((path.energy.work - work) * (2 if self.flow else 1), acceptance)
         gap = swarm.log_weights[index].softmax(0) @ exchange.log_backward - exchange.log_forward.mean()
         diagnostics = negatives.diagnostics | self._learn(annealing, visits) | _describe(exchange.log_forward)
         diagnostics |= {
             "exchange_acceptance": acceptance,
+            "renewed_by_flow": acceptance * len(index) / len(x),
             "path_gap": float(gap),
             "intervals": len(annealing.grid) - 1,
         }
@@ -132,24 +146,25 @@ class DNFS(Sampler):
         return Negatives(self.space.decode(x), log_weights, diagnostics)
 
     def log_z(self, energy: TotalEnergy) -> Estimate:
-        annealing = self._annealing(Path(energy))
-        return log_mean_estimate(annealing.forward(self.from_base(self.paths), self.free(self.paths))[1])
+        starts, free = self.from_base(2 * self._paths), self.free(2 * self._paths)
+        log_weights = self._annealing(Path(energy)).forward(starts, free)[1]
+        return log_mean_estimate(log_weights + self.base.log_prob(self.given))
 
     def state_dict(self) -> dict[str, Any]:
-        swarm = self.swarm
+        swarm, mixture = self.swarm, self.mixture
         return {
-            "flow": self.learner.flow.state_dict(),
-            "optimiser": self.learner.optimiser.state_dict(),
+            "learner": self.learner.state_dict(),
             "kernels": self.kernels.state_dict(),
-            "pace": dict(vars(self.pace)),
+            "pace": asdict(self.pace),
             "particles": swarm and (swarm.chains.x, swarm.chains.u, swarm.log_weights),
+            "mixture": mixture and (mixture.counts, mixture.sums),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.learner.flow.load_state_dict(state["flow"])
-        self.learner.optimiser.load_state_dict(state["optimiser"])
+        self.learner.load_state_dict(state["learner"])
         self.kernels.load_state_dict(state["kernels"])
         self.pace, self.swarm = Pace(**state["pace"]), None
+        self.mixture = state["mixture"] and Mixture(self.base, *state["mixture"])
         if state["particles"]:
             x, u, log_weights = state["particles"]
             self.swarm = Particles(Chains(x, u, None, self.free(len(x)), "none"), log_weights)

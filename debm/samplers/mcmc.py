@@ -21,7 +21,6 @@ class MCMC(Sampler):
     """
 
     move: ClassVar[Move]
-    usual_moves: ClassVar[int]
 
     def __init__(
         self,
@@ -29,9 +28,9 @@ class MCMC(Sampler):
         moves: PositiveInt | None = None,
         persistent: bool = True,
         buffer: PositiveInt = 1,
-        restart: Annotated[float, Field(ge=0, le=1)] = 0.0,
+        restart: Annotated[float, Field(ge=0, le=1)] = 0.02,
     ) -> None:
-        self.particles, self.moves, self.persistent = particles, moves or self.usual_moves, persistent
+        self.particles, self.moves, self.persistent = particles, moves, persistent
         self.buffer, self.restart = buffer, restart
 
     def reset(self) -> None:
@@ -54,7 +53,7 @@ class MCMC(Sampler):
     def _advance(self, energy: TotalEnergy, starts: Tensor) -> Negatives:
         path, kernel = Path(energy), self.kernels.for_model(energy)
         chains = path.observe(self.space.encode(starts), self.free(len(starts)), kernel.slopes)
-        chains = kernel.run(path, chains, 1.0, self.moves)
+        chains = kernel.run(path, chains, 1.0, self.moves or kernel.usual_moves)
         return Negatives(self.space.decode(chains.x), equal_weights(starts), kernel.tune())
 
     def state_dict(self) -> dict[str, Any]:
@@ -68,28 +67,28 @@ class MCMC(Sampler):
 class DMALA(MCMC):
     """Discrete Langevin proposals with a Metropolis test."""
 
-    move, usual_moves = "DMALA", 4
+    move = "DMALA"
 
 
 class DLMC(MCMC):
     """Parallel draws from the gradient's conditionals, with a Metropolis test. DNFS's usual local move."""
 
-    move, usual_moves = "DLMC", 4
+    move = "DLMC"
 
 
 class GWG(MCMC):
     """Gibbs with gradients: one well-chosen site a move."""
 
-    move, usual_moves = "GWG", 8
+    move = "GWG"
 
 
 class Gibbs(MCMC):
     """One random site a move. It needs no gradient."""
 
-    move, usual_moves = "Gibbs", 32
+    move = "Gibbs"
 
 
 class BlockGibbs(MCMC):
     """Alternate between an RBM's hidden units and its sites."""
 
-    move, usual_moves = "BlockGibbs", 4
+    move = "BlockGibbs"

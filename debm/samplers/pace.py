@@ -1,4 +1,4 @@
-"""How often DNFS exchanges, and on how long a path. It counts energy evaluations and never reads a clock."""
+"""How DNFS shares out its effort, from what is accepted. It counts work, and never reads a clock."""
 
 from dataclasses import dataclass
 
@@ -8,20 +8,39 @@ LOW_ACCEPTANCE, HIGH_ACCEPTANCE = 0.3, 0.6
 
 @dataclass
 class Pace:
-    credit: float = 0.0
+    updates: int = 0
+    credit: float = 0.0  # work that exchanges may still do
     intervals: int = 8
+    exchange_acceptance: float = 0.5  # this and the next are running means
+    leap_acceptance: float = 0.5
 
     @property
-    def due(self) -> bool:
-        return self.credit > 0
+    def leap_due(self) -> bool:
+        """Every update while leaps are accepted, and down to one in 32 where they are not."""
+        return self.updates % round(min(32, max(1, 0.03 / (self.leap_acceptance + 1e-9)))) == 0
 
-    def earn(self, evaluations: float) -> None:
-        self.credit += evaluations
+    def moves(self, usual: int) -> int:
+        """Local moves for this update. Where leaps renew most particles, a few are enough."""
+        return usual if self.leap_acceptance < HIGH_ACCEPTANCE else int(self.updates % 4 == 0)
 
-    def settle(self, evaluations: float, acceptance: float) -> None:
+    @property
+    def largest_spread(self) -> float:
+        """Resampling costs variety, so particles that are seldom renewed are reweighted more gently."""
+        return 0.1 + 3 * self.leap_acceptance
+
+    def leapt(self, acceptance: float) -> None:
+        self.leap_acceptance += 0.05 * (acceptance - self.leap_acceptance)
+
+    def earn(self, work: float) -> None:
+        """Exchanges that are seldom accepted get as little as a third of their budget."""
+        self.updates += 1
+        self.credit += work * min(1, max(1 / 3, self.exchange_acceptance / LOW_ACCEPTANCE))
+
+    def exchanged(self, work: float, acceptance: float) -> None:
         """Pay for an exchange, and lengthen or shorten the path to keep its acceptance in range."""
-        self.credit -= evaluations
-        if acceptance < LOW_ACCEPTANCE:
+        self.credit -= work
+        self.exchange_acceptance += 0.5 * (acceptance - self.exchange_acceptance)
+        if self.exchange_acceptance < LOW_ACCEPTANCE:
             self.intervals = min(MOST_INTERVALS, self.intervals * 3 // 2)
-        elif acceptance > HIGH_ACCEPTANCE:
+        elif self.exchange_acceptance > HIGH_ACCEPTANCE:
             self.intervals = max(FEWEST_INTERVALS, self.intervals * 3 // 4)

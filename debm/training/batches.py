@@ -56,7 +56,12 @@ class Batches:
 
     def state_dict(self) -> dict[str, Any]:
         filled = None if self.completed is None else self.completed[self.dataset.train == MISSING]
-        return {"seed": self.seed, "position": self.position, "filled": filled, "kernels": self.kernels.state_dict()}
+        return {
+            "seed": self.seed,
+            "position": self.position,
+            "filled": filled,
+            "kernels": self.kernels.state_dict(),
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._begin_pass(state["seed"])

@@ -10,10 +10,12 @@ from debm.energies import TotalEnergy
 from debm.errors import DebmError
 from debm.samplers import Negatives, Sampler
 from debm.training.optimiser import Optimiser
+from debm.training.scouts import Scouts
 from debm.training.settings import Optimisation
-from debm.weights import effective_share
+from debm.weights import effective_share, log_mean
 
 WARM_UP = 50  # updates
+PARTS = ("energy", "average", "optimiser", "sampler", "scouts")
 
 
 def likelihood_loss(energy: TotalEnergy, batch: Tensor, negatives: Negatives) -> Tensor:
@@ -23,14 +25,24 @@ def likelihood_loss(energy: TotalEnergy, batch: Tensor, negatives: Negatives) ->
     return energy.learned(energy.space.encode(torch.cat([batch, negatives.states]))).float() @ weights
 
 
+def _joined(negatives: Negatives, wells: Tensor) -> Negatives:
+    """States in wells count as further negatives, of the mean weight."""
+    if not len(wells):
+        return negatives
+    log_weights = torch.cat([negatives.log_weights, log_mean(negatives.log_weights).expand(len(wells))])
+    return Negatives(torch.cat([negatives.states, wells]), log_weights)
+
+
 class Learner:
     """The energy in training, with its sampler, its optimiser and the running average of its weights."""
 
     def __init__(self, energy: TotalEnergy, sampler: Sampler, settings: Optimisation, rows: int) -> None:
         self.energy, self.sampler, self.settings, self.rows = energy.train(), sampler, settings, rows
         self.average = copy.deepcopy(energy).eval()
-        self.pairs = list(self.average.parameters()), list(energy.parameters())
+        self.averaged: list[Tensor] = list(self.average.parameters())
+        self.current: list[Tensor] = list(energy.parameters())
         self.optimiser = Optimiser(energy.network, settings, rows)
+        self.scouts = Scouts(settings.scouts, sampler.generator)
         self.updates = 0  # since the start, or the last rollback
         self.negatives: Negatives | None = None
 
@@ -38,17 +50,19 @@ class Learner:
         """Raise FloatingPointError, with the weights unchanged, on a value that is not finite."""
         negatives = self.sampler.sample(self.energy, batch)
         self._check(negatives)
+        wells = self.scouts.wells(self.energy, negatives.states)
         with torch.enable_grad():
-            loss = likelihood_loss(self.energy, batch, negatives)
+            loss = likelihood_loss(self.energy, batch, _joined(negatives, wells))
         if not loss.isfinite():
             raise FloatingPointError("the energy is not finite on a batch")
         loss.backward()
         self.updates += 1
         self.optimiser.step(rate * min(1, self.updates / WARM_UP), penalty)
         with torch.no_grad():
-            torch._foreach_lerp_(*self.pairs, 1 / (1 + self.settings.averaging * self.updates))
+            torch._foreach_lerp_(self.averaged, self.current, 1 / (1 + self.settings.averaging * self.updates))
         self.negatives = negatives
-        return negatives.diagnostics | {"ess": effective_share(negatives.log_weights), "energy_gap": loss.item()}
+        facts = {"ess": effective_share(negatives.log_weights), "energy_gap": loss.item()}
+        return negatives.diagnostics | facts | {"scouts_in_wells": len(wells)}
 
     def _check(self, negatives: Negatives) -> None:
         name, space = f"the sampler {type(self.sampler).__name__}", self.energy.space
@@ -83,10 +97,10 @@ class Learner:
         self.updates = 0
 
     def state_dict(self) -> dict[str, Any]:
-        parts = {name: getattr(self, name).state_dict() for name in ("energy", "average", "optimiser", "sampler")}
+        parts = {name: getattr(self, name).state_dict() for name in PARTS}
         return parts | {"updates": self.updates, "evaluations": self.energy.evaluations}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name in ("energy", "average", "optimiser", "sampler"):
+        for name in PARTS:
             getattr(self, name).load_state_dict(state[name])
-        self.updates, self.energy.counter[0] = state["updates"], state["evaluations"]
+        self.updates, self.energy.tally.evaluations = state["updates"], state["evaluations"]

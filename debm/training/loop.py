@@ -176,8 +176,12 @@ class Training:
             self._announce("no trained model beat the untrained one, which is kept")
         if evaluation.reason is None or audit.partition.log_weights.isfinite().all():
             monitor.draw(self.schedule.step, audit, self.learner.negatives)
-        facts = {"split": "validation" if dataset.test is None else "test", "best_step": model.step}
-        facts |= {"steps": self.schedule.step, "seconds": self.schedule.seconds, "rollbacks": self.schedule.rollbacks}
+        facts: dict[str, Any] = {"split": "validation" if dataset.test is None else "test", "best_step": model.step}
+        facts |= {
+            "steps": self.schedule.step,
+            "seconds": self.schedule.seconds,
+            "rollbacks": self.schedule.rollbacks,
+        }
         self.folder.write_results(evaluation.as_dict() | facts | {"events": self.events, "checks": self.history})
         self.model = model
         return evaluation
@@ -199,7 +203,11 @@ class Training:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name in ("learner", "batches", "watch"):
             getattr(self, name).load_state_dict(state[name])
-        self.schedule, self.history, self.events = Schedule(**state["schedule"]), state["history"], state["events"]
+        self.schedule, self.history, self.events = (
+            Schedule(**state["schedule"]),
+            state["history"],
+            state["events"],
+        )
         if state["device"] == self.generator.device.type:
             self.generator.set_state(state["generator"].cpu())
         else:  # one kind of device cannot go on with another's stream

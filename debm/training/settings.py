@@ -1,8 +1,16 @@
 """The settings of the optimisation."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 
 
 class Optimisation(BaseModel):
@@ -12,7 +20,8 @@ class Optimisation(BaseModel):
     learning_rate: PositiveFloat = Field(3e-3, description="its peak; it falls to 0 at the end of the run")
     weight_decay: NonNegativeFloat = Field(0.0, description="decoupled decay of the weight matrices")
     sparsity: NonNegativeFloat = Field(0.0, description="L1 threshold on couplings, in standard errors")
-    orthogonalise: bool = Field(False, description="Muon in place of Adam for the weight matrices")
+    optimiser: Literal["adam", "soap"] = Field("adam", description="adam, or soap for the weight matrices")
+    scouts: NonNegativeInt = Field(16, description="chains that look for wells, which are then filled in")
     averaging: Annotated[float, Field(ge=0, le=1)] = Field(
         0.05, description="the model is the average of the weights over this last share of the updates"
     )

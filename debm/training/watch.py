@@ -52,6 +52,7 @@ class Watch:
     train: Tensor
     best: Score | None = None
     best_weights: dict[str, Tensor] = field(default_factory=dict)
+    best_rows: Tensor | None = None  # its log-probability of each validation row, up to log Z
     bar: float = -math.inf  # the highest likelihood that a model has surely reached
     checked_at: float = 0.0  # progress
     checked_after: int = 0  # evaluations
@@ -69,29 +70,28 @@ class Watch:
         passed = any(self.checked_at < mark <= progress for mark in MARKS)
         return passed and evaluations - self.checked_after >= 10 * self.overrun
 
-    def check(
-        self, model: TotalEnergy, step: int, progress: float, evaluations: int, generator: Generator
-    ) -> Check:
+    def check(self, model: TotalEnergy, step: int, progress: float, evaluations: int, generator: Generator) -> Check:
         allowance = Allowance.of_evaluations(model, SHARE * (evaluations - self.checked_after))
         audit = Audit.of(model, self.valid, allowance, generator)
         partition = audit.partition
         valid, train = (
-            float(log_marginals(model, rows, seeded(0, device=model.device), CHAINS).mean())
-            for rows in (self.valid, self.train)
+            log_marginals(model, rows, seeded(0, device=model.device), CHAINS) for rows in (self.valid, self.train)
         )
-        log_likelihood = valid - sum(partition.interval) / 2
+        log_likelihood = float(valid.mean()) - sum(partition.interval) / 2
         margin = (partition.interval[1] - partition.interval[0]) / 2
-        score = Score(step, log_likelihood, margin, train - valid, partition.forward.value, audit.doubt(log_likelihood))
+        lead = float(train.mean() - valid.mean())
+        score = Score(step, log_likelihood, margin, lead, partition.forward.value, audit.doubt(log_likelihood))
         self.checked_at, self.checked_after = progress, evaluations
         self.overrun = max(0.0, -allowance.left)
-        check = Check(audit, score, *self._judge(audit, score))
+        check = Check(audit, score, *self._judge(audit, score, valid))
         if check.verdict is Verdict.BEST:
             self.best, self.bar = score, max(self.bar, log_likelihood - margin)
+            self.best_rows = valid
             self.best_weights = {name: value.clone() for name, value in model.state_dict().items()}
         return check
 
-    def _judge(self, audit: Audit, score: Score) -> tuple[Verdict, str]:
-        if self.best is None:
+    def _judge(self, audit: Audit, score: Score, rows: Tensor) -> tuple[Verdict, str]:
+        if self.best is None or self.best_rows is None:
             return Verdict.BEST, ""
         if not math.isfinite(score.log_likelihood + score.margin):
             return Verdict.RUINED, "the energy is not finite"
@@ -102,6 +102,9 @@ class Watch:
         shortfall = self.bar - score.log_likelihood - benefit
         if shortfall <= 0:
             return Verdict.BEST, ""
+        chance = 1.5 * float((rows - self.best_rows).std(correction=0)) / math.sqrt(len(rows)) + 0.01
+        if shortfall < chance:
+            return Verdict.WORSE, ""
         if score.train_lead - self.best.train_lead > shortfall:
             return Verdict.OVERFIT, "the model overfits"
         if shortfall - score.margin > 0.5 + 0.05 * abs(self.bar) or score.margin > abs(self.bar):

@@ -41,8 +41,7 @@ def test_labels_missing_cells_and_summary(save, survey):
     }
     assert data.codec.read(save(survey)).rows[6:8].tolist() == [[0, 0, 1, 2], [1, 1, 0, MISSING]]
     assert data.describe() == (
-        "60 rows (54 train, 6 valid), 4 columns (named by a header), "
-        "2 to 4 values per column, 1 missing cells"
+        "60 rows (54 train, 6 valid), 4 columns (named by a header), 2 to 4 values per column, 1 missing cells"
     )
 
 
@@ -121,9 +120,7 @@ def test_options_settle_what_is_doubtful(save, survey):
 
 def test_drop_bins_thresholds_and_declared_labels(save):
     path = save("id,kg,age,size\n" + numbered(lambda i: f"u{i},{i}.5,{i},{'SL'[i % 2]}"))
-    options = DataOptions(
-        drop=("id",), bins={"kg": 3}, thresholds={"age": 17}, labels={"size": ("S", "M", "L")}
-    )
+    options = DataOptions(drop=("id",), bins={"kg": 3}, thresholds={"age": 17}, labels={"size": ("S", "M", "L")})
     codec = load_dataset(path, options=options).codec
     assert [column.labels for column in codec.columns] == [
         ("<=19.5", "19.5..39.5", ">39.5"),
@@ -167,9 +164,7 @@ def test_labels_come_from_every_split(save, survey):
 
 def test_split_keeps_every_row_and_follows_the_seed(save, survey):
     data, other = load_dataset(save(survey)), load_dataset(save(survey), seed=1)
-    assert sorted(data.train.tolist() + data.valid.tolist()) == sorted(
-        data.codec.read(save(survey)).rows.tolist()
-    )
+    assert sorted(data.train.tolist() + data.valid.tolist()) == sorted(data.codec.read(save(survey)).rows.tolist())
     assert data.fingerprint() != other.fingerprint()
 
 

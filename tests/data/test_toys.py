@@ -56,6 +56,4 @@ def test_only_training_rows_follow_the_seed():
     assert first.space.gray_scale == 5779.756
     assert torch.equal(first.valid, second.valid) and torch.equal(first.test, second.test)
     assert torch.equal(first.redraw(2), second.train)
-    assert (
-        len({rows[0].numpy().tobytes() for rows in (first.train, second.train, first.valid, first.test)}) == 4
-    )
+    assert len({rows[0].numpy().tobytes() for rows in (first.train, second.train, first.valid, first.test)}) == 4

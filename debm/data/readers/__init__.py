@@ -61,9 +61,7 @@ def _read(source: Source, options: DataOptions, known: Schema | None) -> Cells:
 
     if isinstance(source, pd.DataFrame):
         return read_frame("the DataFrame", source, options, known)
-    raise DebmError(
-        f"cannot read a {type(source).__name__}: give a path, an array, a DataFrame or a torch Dataset"
-    )
+    raise DebmError(f"cannot read a {type(source).__name__}: give a path, an array, a DataFrame or a torch Dataset")
 
 
 def _read_path(path: Path, options: DataOptions, known: Schema | None) -> Cells:

@@ -98,9 +98,7 @@ def _find_separator(path: Path, sample: list[str]) -> str:
     if best == [";", ","] and all(number(cell) is not None for cell in sample[-1].split(";")):
         return ";"  # the commas are decimal marks
     if best:
-        raise DebmError(
-            f"{path}: both {best[0]!r} and {best[1]!r} could separate cells. Set --read.separator"
-        )
+        raise DebmError(f"{path}: both {best[0]!r} and {best[1]!r} could separate cells. Set --read.separator")
     if sample and all(re.fullmatch(r"[01?]{3,}", line.strip()) for line in sample):
         return ""
     width, share = _usual_width(sample, " ")

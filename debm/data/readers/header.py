@@ -47,9 +47,7 @@ def unseen_cells(row: list[str], known: Schema) -> int | None:
     return sum(known.value_of(column, unescape(row[position])) is None for column, position in cells)
 
 
-def is_header(
-    row: list[str], below: list[list[str]], options: DataOptions, known: Schema | None
-) -> bool | None:
+def is_header(row: list[str], below: list[list[str]], options: DataOptions, known: Schema | None) -> bool | None:
     """None where the evidence does not settle it."""
     if known is not None:
         return _is_later_header(row, below, known)

@@ -19,8 +19,8 @@ def _normalised(tokens: Tensor) -> Tensor:
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
     """Attention over (N, positions, width) tokens, causal unless a mask is given."""
-    heads = (rearrange(part, "n d (h c) -> n h d c", h=HEADS) for part in (queries, keys, values))
-    mixed = scaled_dot_product_attention(*heads, attn_mask=mask, is_causal=mask is None)
+    queries, keys, values = (rearrange(part, "n d (h c) -> n h d c", h=HEADS) for part in (queries, keys, values))
+    mixed = scaled_dot_product_attention(queries, keys, values, attn_mask=mask, is_causal=mask is None)
     return rearrange(mixed, "n h d c -> n d (h c)")
 
 

@@ -1,0 +1,66 @@
+"""Chains that look for wells during training, so that a well is filled in before it holds any mass."""
+
+from typing import Any
+
+import torch
+from torch import Generator, Tensor
+from torch.special import entr
+
+from debm.energies import TotalEnergy
+from debm.evaluation.wells import noise_rows
+from debm.kernels import Chains, Kernels, Path
+from debm.randomness import uniform
+
+PERIOD = 24  # updates between rounds, while no well is known
+MOVES = 6
+RESTART = 0.3  # the share of scouts outside wells that start again from noise in a round
+MARGIN = 2.0  # nats
+
+
+class Scouts:
+    """A scout is in a well when its surroundings hold clearly more mass than those of every negative.
+
+    A sampler that is in equilibrium leaves no such place, so the gradient is then that of the likelihood.
+    """
+
+    def __init__(self, count: int, generator: Generator) -> None:
+        self.count, self.generator = count, generator
+        self.kernels = Kernels(generator)
+        self.states: Tensor | None = None
+        self.wait = PERIOD
+
+    @torch.no_grad()
+    def wells(self, energy: TotalEnergy, negatives: Tensor) -> Tensor:
+        """The states of the scouts that are in wells. Usually there are none."""
+        self.wait -= 1
+        if self.wait > 0 or not self.count:
+            return negatives[:0]
+        space, path, kernel = energy.space, Path(energy), self.kernels.for_model(energy)
+        if self.states is None:
+            self.states = noise_rows(space, self.count, self.generator)
+        chains = kernel.run(path, path.observe(space.encode(self.states), None, kernel.slopes), 1.0, MOVES)
+        kernel.tune()
+        heaviest = _log_masses(path, path.observe(space.encode(negatives))).max()
+        sunk = _log_masses(path, chains) > heaviest + MARGIN
+        states = space.decode(chains.x)
+        staying = sunk | (uniform(sunk.shape, self.generator) >= RESTART)
+        self.states = states.where(staying[:, None], noise_rows(space, self.count, self.generator))
+        self.wait = 1 if sunk.any() else PERIOD
+        return states[sunk]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"states": self.states, "wait": self.wait, "kernels": self.kernels.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.states, self.wait = state["states"], state["wait"]
+        self.kernels.load_state_dict(state["kernels"])
+
+
+def _log_masses(path: Path, chains: Chains) -> Tensor:
+    """Roughly the log of the sum of exp(-E) around each state: -E, plus the entropy of its conditionals."""
+    log_mass = -path.energy.base(chains.x) - chains.u
+    if not path.energy.differentiable:
+        return log_mass
+    chances = path.sites.conditionals(path.log_ratios(path.with_slopes(chains, "gradient"), 1.0), chains.x, None)
+    stay = path.sites.transition(chains.x, chains.x, chances)
+    return log_mass + entr(chances).flatten(1).sum(1) + entr(stay).sum(1)

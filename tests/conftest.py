@@ -1,0 +1,30 @@
+import pytest
+import torch
+from targets import BITS, draw, exact, peaked
+
+import debm
+from debm.randomness import seeded
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """The models here are tiny, and a second thread only adds waiting."""
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def rows():
+    """3,000 rows of six bits from a known distribution."""
+    return draw(*exact(peaked(BITS, scale=1.3))[:2], 3000, seeded(0)).numpy()
+
+
+@pytest.fixture(scope="session")
+def run(rows, tmp_path_factory):
+    """A finished run, which tests must leave unchanged."""
+    return debm.fit(rows, out=tmp_path_factory.mktemp("shared") / "run", steps=60, progress=False).folder
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing takes longer than a tiny run."""
+    monkeypatch.setattr("debm.report.monitor.Monitor.draw", lambda *arguments: None)

@@ -1,0 +1,94 @@
+import pytest
+import torch
+from targets import BITS, BUILDERS, CPU, MIXED, SPACES, Plain, exact, fit_p_value, peaked, randomise
+from torch import nn
+
+from debm.completions import all_states
+from debm.energies import Base, ConvNet, Pairwise, TotalEnergy
+from debm.energies.contract import check_energy
+from debm.errors import DebmError
+from debm.randomness import seeded
+from debm.space import MISSING, Space
+
+spaces = pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
+
+
+@spaces
+@pytest.mark.parametrize("kind", BUILDERS)
+def test_one_site_changes_equal_the_differences_of_the_energy(space, kind):
+    energy = peaked(space, kind)
+    states = all_states(space, CPU).long()
+    x = space.encode(states)
+    changes = energy.learned_changes(x)
+    for site, size in enumerate(space.sizes):
+        for value in range(size):
+            moved = states.clone()
+            moved[:, site] = value
+            differs = states[:, site] != value
+            expected = energy.network(space.encode(moved)) - energy.network(x)
+            found = changes[:, site] if space.binary else changes[:, site, value]
+            torch.testing.assert_close(found[differs], expected[differs], atol=2e-5, rtol=1e-4)
+
+
+@spaces
+@pytest.mark.parametrize("kind", ["RBM", "Pairwise"])
+def test_fast_gradients_equal_autograd(space, kind):
+    energy = peaked(space, kind)
+    x = energy.base.sample(20, seeded(0)).requires_grad_()
+    value = energy.network(x)
+    torch.testing.assert_close(energy.learned_with_gradient(x), (value, torch.autograd.grad(value.sum(), x)[0]))
+
+
+@spaces
+def test_the_base_is_normalised_and_sampled_exactly(space):
+    energy = peaked(space)
+    states, probabilities, log_z = exact(energy, t=0)
+    assert log_z == pytest.approx(0, abs=1e-5)
+    assert fit_p_value(space.decode(energy.base.sample(20_000, seeded(0))), states, probabilities) > 1e-3
+    torch.testing.assert_close(energy.base.log_prob(states).double(), probabilities.log(), atol=1e-5, rtol=0)
+
+
+def test_marginals_count_observed_cells_and_keep_every_value_possible():
+    rows = torch.tensor([[0, 1], [0, MISSING], [2, 1], [0, 1]], dtype=torch.int8)
+    probabilities = Base.marginals(Space((3, 2)), rows).mean
+    torch.testing.assert_close(probabilities, torch.tensor([[3.5 / 5.5, 0.5 / 5.5, 1.5 / 5.5], [0.125, 0.875, 0]]))
+
+
+def test_site_couplings_are_those_of_the_spin_model():
+    network = randomise(Pairwise(BITS), 1.0, seeded(0))
+    spins = 2 * all_states(BITS, CPU).float() - 1
+    with torch.no_grad():
+        # The products of spins are orthogonal, so each coefficient is a mean over all states.
+        coefficients = (spins.T * -network((spins + 1) / 2)) @ spins / len(spins)
+    torch.testing.assert_close(network.site_couplings(), coefficients.fill_diagonal_(0) / 2, atol=1e-5, rtol=0)
+
+
+@spaces
+def test_convnet_keeps_the_contract_and_trains_near_its_scored_values(space):
+    energy = TotalEnergy(ConvNet(space, channels=8), Base.uniform(space)).eval()
+    check_energy(energy, seeded(0))
+    x = energy.base.sample(9, seeded(0))
+    scored = energy(x)
+    torch.testing.assert_close(energy.train()(x), scored, atol=0.03, rtol=0)
+
+
+def test_convnet_needs_images():
+    with pytest.raises(DebmError, match="needs images"):
+        ConvNet(Space.bits(9))
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        (nn.Dropout(0.5), "dropout"),
+        (nn.BatchNorm1d(1), "batch normalisation"),
+        (nn.Linear(1, 2), r"must return shape \(7,\)"),
+        (nn.Linear(5, 1), "fails on an input of shape"),
+        (nn.Threshold(1e9, float("nan")), "NaN"),
+    ],
+)
+def test_a_broken_contract_is_named(extra, message):
+    network = Plain(MIXED)
+    network.layers.append(extra)
+    with pytest.raises(DebmError, match=message):
+        check_energy(TotalEnergy(network, Base.uniform(MIXED)), seeded(0))

@@ -1,0 +1,133 @@
+import math
+
+import pytest
+import torch
+from targets import BITS, MIXED, SPACES, draw, exact, fit_p_value, peaked
+from torch import nn
+
+from debm.energies import Base, TotalEnergy
+from debm.evaluation import fresh
+from debm.evaluation.allowance import Allowance
+from debm.evaluation.likelihood import Audit
+from debm.evaluation.missing import likeliest_values, log_marginals
+from debm.evaluation.mmd import squared_mmd
+from debm.randomness import seeded
+from debm.space import MISSING, Space
+from debm.weights import equal_weights
+
+spaces = pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
+
+
+def evaluate(energy, rows, method="auto", evaluations=300_000, seed=0):
+    generator = seeded(seed)
+    audit = Audit.of(energy, rows, Allowance.of_evaluations(energy, evaluations), generator, method)
+    return audit.score(rows, generator)
+
+
+@spaces
+@pytest.mark.parametrize(
+    ("method", "kind"), [("exact", "RBM"), ("importance", "RBM"), ("ais", "RBM"), ("ais", "Stepped")]
+)
+def test_each_method_finds_the_exact_likelihood(space, method, kind):
+    energy = peaked(space, kind)
+    states, probabilities, log_z = exact(energy)
+    rows = draw(states, probabilities, 500, seeded(1))
+    values = -energy.of_states(rows).double() - log_z
+    found = evaluate(energy, rows, method)
+    assert (found.method, found.reliable, found.reason) == (method, True, None)
+    assert found.log_z_interval[0] - 1e-5 <= log_z <= found.log_z_interval[1] + 1e-5
+    assert found.bracket < 0.08
+    assert found.log_likelihood == pytest.approx(float(values.mean()), abs=0.04)
+    assert (found.log_likelihood_reverse is not None) == (method == "ais")
+    assert found.std_error == pytest.approx(float(values.std()) / math.sqrt(500), rel=1e-4)
+    assert found.independent_baseline == pytest.approx(float(-energy.base(space.encode(rows)).mean()), rel=1e-5)
+
+
+class Planted(nn.Module):
+    """Zero but for a funnel around one state, which is felt within `radius` sites of it."""
+
+    def __init__(self, centre, depth, radius):
+        super().__init__()
+        self.centre, self.depth, self.radius = centre, depth, radius
+
+    def forward(self, x):
+        distance = x @ (1 - 2 * self.centre) + self.centre.sum()
+        return -self.depth * (1 - distance / self.radius).relu()
+
+
+def planted(centre, radius, log_mass):
+    """A well of about exp(log_mass) times the rest, over 60 sparse bits. Also the exact log Z."""
+    space, ones = Space.bits(60), int(centre.sum())
+    base = Base(space, torch.tensor([0.9, 0.1]).expand(60, 2))
+    depth = float(base(centre[None])) + log_mass
+    z = sum(
+        math.comb(ones, off) * math.comb(60 - ones, on) * 0.1 ** (ones - off + on) * 0.9 ** (60 - ones + off - on)
+        * math.exp(depth * max(0, 1 - (on + off) / radius))
+        for off in range(ones + 1)
+        for on in range(61 - ones)
+    )  # fmt: skip
+    return TotalEnergy(Planted(centre, depth, radius), base), math.log(z)
+
+
+@pytest.mark.parametrize("log_mass", [1.0, 8.0])
+@pytest.mark.parametrize("place", ["constant", "random", "in the data"])
+def test_a_planted_well_is_scored_correctly_or_called_unreliable(place, log_mass):
+    centre = torch.ones(60) if place == "constant" else (torch.arange(60) % 2).float()
+    energy, log_z = planted(centre, 24 if place == "random" else 1, log_mass)
+    rows = energy.space.decode(energy.base.sample(200, seeded(0)))
+    if place == "in the data":
+        rows[:10] = centre.long()
+    assert log_z > math.log(2), "the well holds most of the mass"
+    found = evaluate(energy, rows, evaluations=1_000_000)
+    if found.reliable:
+        assert found.log_z == pytest.approx(log_z, abs=0.2)
+    else:
+        assert "well" in found.reason or "disagree" in found.reason
+
+
+def test_too_little_work_on_a_hard_model_is_called_unreliable():
+    energy = peaked(Space.bits(200), "Pairwise", scale=0.3)
+    found = evaluate(energy, energy.space.decode(energy.base.sample(50, seeded(0))), evaluations=1)
+    assert not found.reliable
+
+
+def test_mmd_is_near_zero_only_for_the_same_distribution():
+    energy, generator = peaked(BITS, scale=1.5), seeded(0)
+    first, second = (draw(*exact(energy)[:2], 800, generator) for _ in range(2))
+    other = BITS.decode(energy.base.sample(800, generator))
+    log_weights = -energy.network(BITS.encode(other)).detach().double()
+    apart = squared_mmd(BITS, first, other, equal_weights(other))
+    assert apart > 0.02
+    assert abs(squared_mmd(BITS, first, second, equal_weights(second))) < 0.002
+    assert abs(squared_mmd(BITS, first, other, log_weights)) < apart / 4
+
+
+@pytest.mark.parametrize(("space", "tolerance"), [(MIXED, 1e-5), (Space((4,) * 8), 0.12)], ids=["listed", "annealed"])
+def test_missing_cells_are_summed_over(space, tolerance):
+    energy = peaked(space, "Pairwise", scale=0.2)
+    rows = space.decode(energy.base.sample(4, seeded(0)))
+    rows[0, :2], rows[1, 1:], rows[2, :] = MISSING, MISSING, MISSING
+    found = log_marginals(energy, rows, seeded(0), chains=128)
+    values, chances = likeliest_values(energy, rows, seeded(0), chains=200)
+    for index, row in enumerate(rows):
+        states, probabilities, log_z = exact(energy, row)
+        assert found[index] == pytest.approx(log_z, abs=tolerance)
+        table = torch.stack([probabilities @ (states == value).double() for value in range(space.values)], 1)
+        torch.testing.assert_close(chances[index], table.amax(1).float(), atol=tolerance, rtol=0)
+        assert (table.gather(1, values[index, :, None])[:, 0] >= table.amax(1) - tolerance).all()
+
+
+@spaces
+@pytest.mark.parametrize("route", ["listed", "near the base", "annealed", "clamped"])
+def test_fresh_samples_pass_a_chi_square_test(space, route, monkeypatch):
+    energy, given = (
+        peaked(space, scale=1.0 if route == "near the base" else 1.8),
+        torch.full((space.sites,), MISSING),
+    )
+    if route != "listed":
+        monkeypatch.setattr(fresh, "ENUMERABLE", 0)
+        monkeypatch.setattr(fresh, "near_base", lambda *arguments: route == "near the base")
+    if route == "clamped":
+        given[1] = 1
+    samples = fresh.fresh_samples(energy, given.expand(6000, -1), seeded(0))
+    assert fit_p_value(samples, *exact(energy, given)[:2]) > 1e-3

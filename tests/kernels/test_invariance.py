@@ -1,0 +1,79 @@
+import pytest
+import torch
+from targets import BITS, SPACES, condition, draw, exact, fit_p_value, peaked
+
+from debm.energies import Base, Pairwise, TotalEnergy
+from debm.errors import DebmError
+from debm.kernels import Kernels, Path
+from debm.kernels.leap import Leap
+from debm.kernels.mixture import Mixture
+from debm.randomness import seeded
+from debm.space import MISSING, Space
+
+CHAINS = 20_000
+MOVES = ["DMALA", "DLMC", "GWG", "Gibbs", "BlockGibbs", "Leap"]
+
+
+def kernel_named(name, energy, generator):
+    if name != "Leap":
+        return Kernels(generator).by_name[name]
+    rows = energy.base.sample(40, generator)  # far from the target, so that the test must correct much
+    mixture = Mixture.around(energy.base, rows, 6, generator)
+    mixture.learn(rows, memory=0.5)
+    return Leap(generator, mixture)
+
+
+@pytest.mark.parametrize("clamps", [False, True], ids=["free", "clamped"])
+@pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
+@pytest.mark.parametrize("name", MOVES)
+def test_a_move_leaves_its_target_invariant(name, space, clamps):
+    energy, generator, t = peaked(space), seeded(0), 1.0 if name == "BlockGibbs" else 0.7
+    given = condition(space, clamps)
+    states, probabilities, _ = exact(energy, given, t)
+    starts = draw(states, probabilities, CHAINS, generator)
+    free = (given == MISSING).float().expand(CHAINS, -1) if clamps else None
+    path = Path(energy)
+    chains = kernel_named(name, energy, generator).run(path, path.observe(space.encode(starts), free), t, 4)
+    ends = space.decode(chains.x)
+    assert (ends != starts).any(1).float().mean() > 0.2
+    assert fit_p_value(ends, states, probabilities) > 1e-3
+    torch.testing.assert_close(chains.u, energy.network(chains.x), atol=1e-5, rtol=1e-5)
+
+
+@pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
+@pytest.mark.parametrize("name", MOVES)
+def test_a_fully_clamped_row_stays(name, space):
+    energy, generator = peaked(space), seeded(0)
+    x, path = energy.base.sample(200, generator), Path(energy)
+    chains = path.observe(x, torch.zeros(200, space.sites))
+    assert torch.equal(kernel_named(name, energy, generator).run(path, chains, 1.0, 3).x, x)
+
+
+def test_gwg_mixes_where_every_flip_is_accepted():
+    energy, generator = TotalEnergy(Pairwise(BITS), Base.uniform(BITS)), seeded(0)
+    path = Path(energy)
+    ends = Kernels(generator).by_name["GWG"].run(path, path.observe(torch.zeros(4000, 6)), 1.0, 200).x
+    assert (ends.sum(1) % 2).mean() == pytest.approx(0.5, abs=0.04)
+
+
+@pytest.mark.parametrize("name", ["DMALA", "DLMC"])
+def test_step_sizes_tune_themselves(name):
+    energy, generator = peaked(Space.bits(100), "Pairwise", scale=0.15), seeded(0)
+    path, kernel = Path(energy), Kernels(generator).by_name[name]
+    chains, rates = path.observe(energy.base.sample(128, generator)), []
+    kernel.log_sizes[-1] = -9.0
+    for _ in range(80):
+        chains = kernel.run(path, chains, 1.0, 2)
+        rates.append(kernel.tune()["move_acceptance"])
+    assert rates[0] > 0.95
+    assert sum(rates[-20:]) / 20 == pytest.approx(0.574, abs=0.08)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "message"),
+    [("BlockGibbs", "MLP", "needs the energy RBM"), ("GWG", "Stepped", "no gradient")],
+)
+def test_an_unsuitable_energy_is_named(name, kind, message):
+    path = Path(peaked(BITS, kind))
+    with pytest.raises(DebmError, match=message):
+        Kernels(seeded(0)).by_name[name].run(path, path.observe(torch.zeros(2, 6)), 1.0, 1)
