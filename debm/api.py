@@ -3,11 +3,13 @@
 import itertools
 import shlex
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from torch import nn
 
+from debm import ranks
 from debm.components import Component
 from debm.config import Config, as_mapping, merge, read_config, validated
 from debm.data import Source, load_dataset
@@ -37,6 +39,7 @@ def fit(
     """
     from debm.assembly import assemble  # brings in TensorBoard and matplotlib, which `load` does not need
 
+    ranks.join()
     settings = {key: value for key, value in (settings | {"data": data}).items() if value is not None}
     settings = merge(read_config(config), settings) if config else settings
     out = out or settings.get("out")
@@ -54,18 +57,17 @@ def fit(
     dataset = load_dataset(checked.data, checked.valid, checked.test, checked.read, checked.seed)
     if progress:
         say(f"data: {dataset.describe()}")
-    folder = RunFolder(out or unused_folder(checked.data))
+    folder = RunFolder(out or ranks.from_first(unused_folder(checked.data)))
     training = assemble(checked, dataset, folder)
-    with folder.claimed(resume):
+    with folder.claimed(resume) if ranks.is_first() else nullcontext():
         if state:
             _require_same_run(state, training.identity)
             training.load_state_dict(folder.read_checkpoint(training.generator.device))
-        evaluation = training.run(progress)
-    model = training.model
+        model, evaluation = training.run(progress)
     if progress:
         schedule, split = training.schedule, "validation" if dataset.test is None else "test"
-        say(f"{schedule.step:,} updates in {schedule.seconds:.0f} s. The best model, from step {model.step:,},")
-        say(f"is in {folder.path}. On the {split} rows:\n{evaluation}")
+        say(f"trained            {schedule.step:,} updates in {schedule.seconds:.0f} s")
+        say(f"best model         step {model.step:,}, in {folder.path}, scored on the {split} rows\n{evaluation}")
         say(f"tensorboard --logdir {shlex.quote(str(folder.path))}")
     elif model.doubt:
         say(f"the likelihood of {folder.path} is not reliable: {model.doubt}")

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Generator, nn
 
-from debm import defaults
+from debm import defaults, ranks
 from debm.components import Component, Kind
 from debm.config import Config, as_mapping
 from debm.data import NAMES, Dataset
@@ -29,12 +29,13 @@ from debm.training.watch import Watch
 
 def assemble(config: Config, dataset: Dataset, folder: RunFolder) -> Training:
     device, space = choose_device(config.device), dataset.space
-    generator = seeded(config.seed, device=device)
+    generator = seeded(config.seed, ranks.rank(), device=device)
     marginals = Base.marginals(space, dataset.train)
     base = marginals if config.base == "marginals" else Base.uniform(space)
 
     architecture, network = _network(config, dataset, marginals, generator)
     energy = TotalEnergy(network, base).to(device)
+    ranks.copy_first(energy)
     check_energy(energy.eval() if architecture.built_in else energy.train(), generator)
     if not any(parameter.requires_grad for parameter in network.parameters()):
         raise DebmError(f"the energy {architecture.name} has no parameters to train")

@@ -18,7 +18,7 @@ def default_energy(dataset: Dataset) -> str:
 def energy_settings(name: str, dataset: Dataset) -> dict[str, Any]:
     features, rows = dataset.space.features, effective_rows(dataset)
     if name == "MLP" and rows >= ENDLESS:
-        return {"width": 96, "depth": 4}
+        return {"width": 96, "depth": 3}
     if name == "MLP":
         return {"width": 128, "depth": 3, "pairwise": features <= 1024}
     if name == "RBM":

@@ -102,6 +102,10 @@ class Model:
         evaluation.sampler_log_z = self.sampler_log_z
         return evaluation
 
+    def adopt(self, evaluation: Evaluation) -> None:
+        """Normalise by this evaluation's log Z from now on."""
+        self.log_z, self.sampler_log_z, self.doubt = evaluation.log_z, evaluation.sampler_log_z, evaluation.reason
+
     def save(self, path: Path) -> None:
         description = {
             "space": asdict(self.space),

@@ -3,7 +3,7 @@
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import silu
+from torch.nn.functional import linear, silu
 
 from debm.energies.centred import CentredEnergy
 from debm.energies.pairwise import Pairwise
@@ -38,6 +38,24 @@ class MLP(CentredEnergy):
         energy = self._from_first_layer(self.first(centred.to(working_type(self, x)))) - centred @ self.fields
         return energy if self.pairwise is None else energy + self.pairwise(x)
 
+    def value_and_gradient(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Backpropagation by hand, as autograd's bookkeeping would take a third of the time."""
+        centred = self.centred(x)
+        hidden, tape = centred.to(working_type(self, x)), []
+        for layer in (self.first, *self.hidden):
+            weight = layer.weight.to(hidden.dtype)
+            tape.append((weight, linear(hidden, weight, layer.bias.to(hidden.dtype))))
+            hidden = silu(tape[-1][1])
+        value = hidden.to(x.dtype) @ self.readout - centred @ self.fields
+        gradient = self.readout.to(hidden.dtype).expand_as(hidden)
+        for weight, activations in reversed(tape):
+            gradient = torch.ops.aten.silu_backward(gradient, activations) @ weight
+        gradient = (gradient - self.fields).view_as(x)
+        if self.pairwise is None:
+            return value, gradient
+        pair_value, pair_gradient = self.pairwise.value_and_gradient(x)
+        return value + pair_value, gradient + pair_gradient
+
     def one_site_changes(self, x: Tensor) -> Tensor:
         """A move changes the first layer by one column, so only the later layers run again."""
         dtype = working_type(self, x)
@@ -47,6 +65,6 @@ class MLP(CentredEnergy):
             activations = self.first(self.centred(rows).to(dtype))
             moved = self._from_first_layer(self.after_moves(activations, columns, rows.to(dtype)))
             parts.append(moved.flatten(1) - self._from_first_layer(activations)[:, None])
-        linear = sites_of(self.space, x.device).changes(self.fields.view(x.shape[1:]), x)
-        changes = torch.cat(parts).view_as(x) - linear
+        direct = sites_of(self.space, x.device).changes(self.fields.view(x.shape[1:]), x)
+        changes = torch.cat(parts).view_as(x) - direct
         return changes if self.pairwise is None else changes + self.pairwise.one_site_changes(x)

@@ -7,31 +7,26 @@ import torch
 from torch import Generator, Tensor
 
 from debm.energies import TotalEnergy
+from debm.evaluation.shortcut import Shortcut
 from debm.flow.annealing import Annealing
 from debm.kernels import Chains, Kernels, Path
 from debm.kernels.leap import Leap, WithLeaps
-from debm.kernels.mixture import Mixture
 
 TUNING_RUNS, TUNING_INTERVALS, TUNING_CHAINS = 5, 16, 32
-COMPONENTS, EM_STEPS = 96, 12
 
 
 class Ladder:
     """Makes annealing runs of any length. Call it as a visitor to let it learn from a run.
 
-    With `anchors`, rows of data, its moves include leaps, which reach modes that are far from the base.
+    With a `shortcut` it takes that path, and its moves include leaps between the data's modes.
     """
 
-    def __init__(self, energy: TotalEnergy, generator: Generator, anchors: Tensor | None = None) -> None:
-        self.energy, self.generator, self.path = energy, generator, Path(energy)
+    def __init__(self, energy: TotalEnergy, generator: Generator, shortcut: Shortcut | None = None) -> None:
+        self.energy, self.generator, self.path = energy, generator, shortcut or Path(energy)
         self.kernels = Kernels(generator)
         self.kernel = self.kernels.for_path(energy)
-        if anchors is not None:
-            x = energy.space.encode(anchors)
-            mixture = Mixture.around(energy.base, x, COMPONENTS, generator)
-            for _ in range(EM_STEPS):
-                mixture.learn(x, memory=0.0)
-            self.kernel = WithLeaps(self.kernel, Leap(generator, mixture))
+        if shortcut:
+            self.kernel = WithLeaps(self.kernel, Leap(generator, shortcut.mixture))
         self.knots, self.lengths = np.array([0.0, 1.0]), np.array([0.0, 1.0])
         self.spreads: dict[float, list[Tensor]] = defaultdict(list)
 
@@ -61,5 +56,5 @@ class Ladder:
 
     def settle(self, x: Tensor, free: Tensor | None, moves: int) -> Chains:
         """Make moves at t = 1."""
-        kernel = self.kernels.for_model(self.energy)
+        kernel = self.kernel if isinstance(self.path, Shortcut) else self.kernels.for_model(self.energy)
         return kernel.run(self.path, self.path.observe(x, free, kernel.slopes), 1.0, moves)

@@ -17,7 +17,7 @@ from debm.randomness import permutation
 from debm.space import MISSING
 
 MMD_ROWS = 1000
-START_ROWS = 1024
+START_ROWS = 2400
 
 
 @dataclass

@@ -11,6 +11,7 @@ from debm.energies import TotalEnergy
 from debm.errors import DebmError
 from debm.evaluation.allowance import Allowance
 from debm.evaluation.ladder import Ladder
+from debm.evaluation.shortcut import Shortcut
 from debm.randomness import integers
 from debm.weights import Estimate, effective_share, log_mean_estimate, resample
 
@@ -100,7 +101,8 @@ def _sample_base(energy: TotalEnergy, allowance: Allowance, generator: Generator
 
 def _anneal(energy: TotalEnergy, rows: Tensor, allowance: Allowance, generator: Generator) -> Partition:
     """Run ever longer paths, then ever more, until the bracket is narrow or the allowance is spent."""
-    ladder = Ladder(energy, generator, rows).warm_up()
+    rows, anchors = rows.tensor_split([1 + len(rows) // 5])
+    ladder = Ladder(energy, generator, Shortcut.fitted(energy, anchors, rows, generator)).warm_up()
     chains, intervals = (128 if energy.space.features > 256 else 256), 16
     while True:
         before = allowance.left

@@ -26,9 +26,14 @@ class Well:
     """A ball of states that holds exp(log_mass) times the estimated Z, yet had `seen` of the samples."""
 
     centre: Tensor
+    radius: int
     origin: str
     log_mass: float
     seen: float
+
+    @property
+    def missed(self) -> bool:
+        return math.exp(min(self.log_mass, 10.0)) > min(NOTABLE_MASS + 2 * self.seen, 1.5)
 
     def __str__(self) -> str:
         return (
@@ -59,13 +64,12 @@ def find_well(
         eligible = torch.tensor([name == origin for name in origins], device=states.device)
         lowest, best = energies.masked_fill(~eligible, torch.inf).min(0)
         if lowest < torch.inf:
-            centre = states[best]
-            log_mass, radius = _weigh_ball(path, energy.space.encode(centre[None]), generator)
-            energies[(states != centre).sum(1) <= radius] = torch.inf
-            inside = (partition.states != centre).sum(1) <= radius
-            seen = float(partition.log_weights.softmax(0) @ inside.double())
-            wells.append(Well(centre, origin, log_mass - partition.interval[1], seen))
-    return max(filter(_is_missed, wells), key=lambda well: well.log_mass, default=None)
+            well = _weigh(path, states[best], origin, partition, DRAWS, generator)
+            if well.missed:  # among many small estimates, one is high by chance
+                well = _weigh(path, states[best], origin, partition, 16 * DRAWS, generator)
+            energies[(states != well.centre).sum(1) <= well.radius] = torch.inf
+            wells.append(well)
+    return max((well for well in wells if well.missed), key=lambda well: well.log_mass, default=None)
 
 
 def _descend(path: Path, starts: Tensor, kernels: Kernels) -> Tensor:
@@ -82,11 +86,6 @@ def _descend(path: Path, starts: Tensor, kernels: Kernels) -> Tensor:
             total = energy.base(chains.x) + chains.u
             lowest, record = lowest.replaced(total < record, chains), total.fmin(record)
     return energy.space.decode(lowest.x)
-
-
-def _is_missed(well: Well) -> bool:
-    mass = math.exp(min(well.log_mass, 10.0))
-    return mass > min(NOTABLE_MASS + 2 * well.seen, 1.5)
 
 
 def noise_rows(space: Space, count: int, generator: Generator) -> Tensor:
@@ -107,16 +106,19 @@ def _starts(energy: TotalEnergy, rows: Tensor, generator: Generator) -> dict[str
     }
 
 
-def _weigh_ball(path: Path, state: Tensor, generator: Generator) -> tuple[float, int]:
-    """log of the sum of exp(-E) over a Hamming ball, by importance sampling from the centre's conditionals."""
-    energy, sites = path.energy, path.sites
-    cheap = energy.space.features <= 1024 or not energy.differentiable
-    centre = path.observe(state, None, "exact" if cheap else "gradient")
-    chances = sites.conditionals(path.log_ratios(centre, 1.0), centre.x, None)
-    x, chances = (part.expand(GROUPS * DRAWS, *part.shape[1:]) for part in (centre.x, chances))
+def _weigh(path: Path, centre: Tensor, origin: str, partition: Partition, draws: int, generator: Generator) -> Well:
+    """Sum exp(-E) over a Hamming ball, by importance sampling from the conditionals at its centre."""
+    energy, sites, space = path.energy, path.sites, path.energy.space
+    cheap = space.features <= 1024 or not energy.differentiable
+    chain = path.observe(space.encode(centre[None]), None, "exact" if cheap else "gradient")
+    chances = sites.conditionals(path.log_ratios(chain, 1.0), chain.x, None)
+    x, chances = (part.expand(GROUPS * draws, *part.shape[1:]) for part in (chain.x, chances))
     y = sites.redraw(x, chances, generator)
-    distance = (energy.space.decode(y) != energy.space.decode(x)).sum(1)
+    states = space.decode(y)
+    distance = (states != centre).sum(1)
     radius = int(distance.float().quantile(0.9, interpolation="higher"))
-    log_weights = (-energy(y) - sites.transition(x, y, chances).log().sum(1)).double()
-    masses = log_mean(log_weights.masked_fill(distance > radius, -torch.inf).view(GROUPS, DRAWS), 1)
-    return max(float(masses.median()), -float(energy(centre.x))), radius
+    log_weights = (-energy.of_states(states) - sites.transition(x, y, chances).log().sum(1)).double()
+    masses = log_mean(log_weights.masked_fill(distance > radius, -torch.inf).view(GROUPS, draws), 1)
+    log_mass = max(float(masses.median()), -float(energy(chain.x)))
+    seen = partition.log_weights.softmax(0) @ ((partition.states != centre).sum(1) <= radius).double()
+    return Well(centre, radius, origin, log_mass - partition.interval[1], float(seen))

@@ -39,7 +39,7 @@ class Annealing:
 
     def draw(self, count: int, visit: Visitor | None = None) -> tuple[Chains, Tensor]:
         """Fresh paths: their end points and log-weights."""
-        return self.forward(self.path.energy.base.sample(count, self.generator), None, visit)
+        return self.forward(self.path.start(count, self.generator), None, visit)
 
     def complete(self, x: Tensor, free: Tensor | None) -> tuple[Chains, Tensor]:
         """Fresh paths that keep the clamped sites of x. The mean weight estimates Z_c / p_0(x_c)."""

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
+from debm import ranks
 from debm.flow.rates import Flow
 from debm.kernels import Chains, Path
 from debm.randomness import integers, permutation
@@ -44,6 +45,7 @@ class FlowLearner:
 
     def __init__(self, flow: Flow, learning_rate: float, batch_size: int, generator: Generator) -> None:
         self.flow, self.batch_size, self.generator = flow, batch_size, generator
+        ranks.copy_first(flow)
         self.optimiser = torch.optim.Adam(flow.parameters(), learning_rate, betas=(0.9, 0.99), fused=True)
 
     @torch.enable_grad()
@@ -54,6 +56,7 @@ class FlowLearner:
             loss = residual_loss(self.flow, path, *visits.batch(self.batch_size, self.generator))
             self.optimiser.zero_grad()
             loss.backward()
+            ranks.average([weight.grad for weight in self.flow.parameters()])
             torch.nn.utils.clip_grad_norm_(self.flow.parameters(), 10.0)
             self.optimiser.step()
             losses.append(loss.detach())

@@ -9,6 +9,11 @@ from debm.randomness import integers
 PSEUDO_COUNT = 0.5  # rows drawn from the base that each component is smoothed with
 
 
+def _shares(log_joint: Tensor) -> Tensor:
+    """A softmax over components that stays clear of denormal numbers, which are very slow."""
+    return (log_joint - log_joint.amax(1, keepdim=True)).clamp_(min=-30).softmax(1)
+
+
 class Mixture:
     """Holds each component's count of rows and sum of encoded rows, with older batches fading."""
 
@@ -42,9 +47,11 @@ class Mixture:
     def log_prob(self, x: Tensor, free: Tensor | None) -> Tensor:
         """(N,) log-probabilities of the free sites."""
         joint = self._log_joint(x, free)
-        top = joint.amax(1, keepdim=True)
-        # The clamp keeps the exponentials clear of denormals, which are very slow.
-        return joint.sub_(top).clamp_(min=-60).exp_().sum(1).log_() + top.squeeze(1)
+        return joint.amax(1) - _shares(joint).amax(1).log_()
+
+    def mean_levels(self, x: Tensor) -> Tensor:
+        """The components' logits, weighted by their shares of each state: the gradient of log q."""
+        return (_shares(self._log_joint(x, None)) @ self.levels).view_as(x)
 
     def draw_levels(self, count: int, generator: Generator) -> Tensor:
         """The logits of one random component for each of `count` states."""
@@ -57,11 +64,10 @@ class Mixture:
         The emptiest component moves to the row that fits worst, so that no isolated row stays uncovered.
         """
         joint = self._log_joint(x, None)
-        top = joint.amax(1, keepdim=True)
-        shares = joint.sub_(top).clamp_(min=-30).softmax(1)
+        worst, shares = joint.amax(1).argmin(0, keepdim=True), _shares(joint)
         self.counts = torch.add(shares.sum(0), self.counts, alpha=memory)
         self.sums = torch.addmm(self.sums, shares.T, x.flatten(1), beta=memory).clamp_(min=1e-12)
         emptiest = self.counts.argmin(0, keepdim=True)
         self.counts.index_fill_(0, emptiest, 1.0)
-        self.sums.index_copy_(0, emptiest, x.flatten(1)[top.argmin(0)])
+        self.sums.index_copy_(0, emptiest, x.flatten(1)[worst])
         self._derive()

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 
 from debm.energies import TotalEnergy
 
@@ -48,6 +48,10 @@ class Path:
         self.energy = energy
         self.sites = energy.sites
         self.base_levels = energy.base.levels
+
+    def start(self, count: int, generator: Generator) -> Tensor:
+        """Exact samples of p_0."""
+        return self.energy.base.sample(count, generator)
 
     @torch.no_grad()
     def observe(self, x: Tensor, free: Tensor | None = None, kind: Slopes = "none") -> Chains:

@@ -4,9 +4,12 @@ import sys
 
 from tqdm import tqdm
 
+from debm import ranks
+
 
 def say(message: str) -> None:
-    tqdm.write(message, file=sys.stderr)
+    if ranks.is_first():
+        tqdm.write(message, file=sys.stderr)
 
 
 def progress_bar(visible: bool, done: float = 0.0) -> tqdm:

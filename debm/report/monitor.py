@@ -3,11 +3,13 @@
 import time
 from collections.abc import Mapping
 from pathlib import Path
+from statistics import fmean
 
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from debm import ranks
 from debm.energies import TotalEnergy
 from debm.evaluation.likelihood import Audit
 from debm.randomness import seeded
@@ -43,7 +45,8 @@ class Monitor:
         if step > self.written_step:
             now = time.monotonic()
             speed = (step - self.written_step) / (now - self.written_at)
-            self.board.write("throughput", {"updates_per_second": speed}, step)
+            particles = speed * ranks.count() * fmean(self.board.pending.pop("negatives", [0]))
+            self.board.write("throughput", {"updates_per_second": speed, "particles_per_second": particles}, step)
             self.board.write_means("sampler", step)
             self.written_step, self.written_at = step, now
 

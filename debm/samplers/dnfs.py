@@ -7,6 +7,7 @@ import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
+from debm import ranks
 from debm.energies import TotalEnergy
 from debm.flow.annealing import Annealing, even_grid
 from debm.flow.networks import NetworkName, hollow_network
@@ -95,7 +96,7 @@ class DNFS(Sampler):
         self.mixture.learn(rows, MIXTURE_MEMORY)
         leap = Leap(self.generator, self.mixture)
         swarm.chains = leap.run(path, swarm.chains, 1.0, self.leaps)
-        return leap.tune()["move_acceptance"]
+        return ranks.means(leap.tune()["move_acceptance"])[0]
 
     def _slopes(self, energy: TotalEnergy) -> Slopes:
         if self.conditionals != "auto":
@@ -121,19 +122,25 @@ class DNFS(Sampler):
 
     def _fresh_paths(self, path: Path, count: int) -> Negatives:
         annealing, visits = self._annealing(path), Visits()
-        chains, log_weights = annealing.forward(self.from_base(count), self.free(count), visits)
+        with ranks.failing_together():
+            chains, log_weights = annealing.forward(self.from_base(count), self.free(count), visits)
         if self.persistent:
             self.swarm = Particles(chains, log_weights)
+        else:  # with no exchange to accept, the ESS takes the place of its acceptance
+            self.pace.fit_intervals(*ranks.means(effective_share(log_weights)))
         diagnostics = self._learn(annealing, visits) | _describe(log_weights)
         return Negatives(self.space.decode(chains.x), log_weights, diagnostics)
 
     def _exchange(self, path: Path, swarm: Particles, negatives: Negatives) -> Negatives:
         annealing, visits, x = self._annealing(path), Visits(), swarm.chains.x
         index, work = permutation(len(x), self.generator)[: self._paths], path.energy.work
-        exchange = swarm.exchange(index, self.from_base(len(index)), annealing, visits)
-        acceptance = float(exchange.accepted.mean(dtype=torch.float32))
+        with ranks.failing_together():
+            exchange = swarm.exchange(index, self.from_base(len(index)), annealing, visits)
+        # All processes keep one pace, since they train the flow together.
+        acceptance, work_done = ranks.means(float(exchange.accepted.float().mean()), path.energy.work - work)
         # The flow's passes and training cost about as much again as the energy does.
-        self.pace.exchanged((path.energy.work - work) * (2 if self.flow else 1), acceptance)
+        self.pace.credit -= work_done * (2 if self.flow else 1)
+        self.pace.fit_intervals(acceptance)
         gap = swarm.log_weights[index].softmax(0) @ exchange.log_backward - exchange.log_forward.mean()
         diagnostics = negatives.diagnostics | self._learn(annealing, visits) | _describe(exchange.log_forward)
         diagnostics |= {

@@ -36,9 +36,8 @@ class Pace:
         self.updates += 1
         self.credit += work * min(1, max(1 / 3, self.exchange_acceptance / LOW_ACCEPTANCE))
 
-    def exchanged(self, work: float, acceptance: float) -> None:
-        """Pay for an exchange, and lengthen or shorten the path to keep its acceptance in range."""
-        self.credit -= work
+    def fit_intervals(self, acceptance: float) -> None:
+        """Lengthen or shorten the path to keep the exchange's acceptance in range."""
         self.exchange_acceptance += 0.5 * (acceptance - self.exchange_acceptance)
         if self.exchange_acceptance < LOW_ACCEPTANCE:
             self.intervals = min(MOST_INTERVALS, self.intervals * 3 // 2)

@@ -42,7 +42,7 @@ class Particles:
         self.chains, self.log_weights = chains, (self.log_weights + gain).log_softmax(0)
         if effective_share(self.log_weights) < RESAMPLE_BELOW:
             self.chains = chains.rows(resample(self.log_weights, generator))
-            self.log_weights = equal_weights(chains.x)
+            self.log_weights = equal_weights(chains.x).log_softmax(0)
 
     def exchange(self, index: Tensor, starts: Tensor, annealing: Annealing, visit: Visitor | None) -> Exchange:
         """A Metropolis move on paths, for the particles at `index`. Each keeps its weight either way.

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from debm import ranks
 from debm.energies import TotalEnergy
 from debm.errors import DebmError
 from debm.samplers import Negatives, Sampler
@@ -19,8 +20,11 @@ PARTS = ("energy", "average", "optimiser", "sampler", "scouts")
 
 
 def likelihood_loss(energy: TotalEnergy, batch: Tensor, negatives: Negatives) -> Tensor:
-    """mean E(data) - sum_k softmax(log w)_k E(x_k), whose gradient estimates that of the NLL."""
-    weights = negatives.log_weights.detach().softmax(0).float()
+    """mean E(data) - sum_k softmax(log w)_k E(x_k), whose gradient estimates that of the NLL.
+
+    With several processes the softmax spans them all, and the mean of their losses is the whole loss.
+    """
+    weights = ranks.count() * ranks.normalised(negatives.log_weights.detach()).float()
     weights = torch.cat([weights.new_full((len(batch),), 1 / len(batch)), -weights])
     return energy.learned(energy.space.encode(torch.cat([batch, negatives.states]))).float() @ weights
 
@@ -53,19 +57,26 @@ class Learner:
         wells = self.scouts.wells(self.energy, negatives.states)
         with torch.enable_grad():
             loss = likelihood_loss(self.energy, batch, _joined(negatives, wells))
+            loss.backward()
+        ranks.average([loss, *(weight.grad for weight in self.current)])
         if not loss.isfinite():
+            if not negatives.log_weights.max().isfinite():
+                raise FloatingPointError(f"{self._sampler_name} returned NaN or infinite log-weights")
             raise FloatingPointError("the energy is not finite on a batch")
-        loss.backward()
         self.updates += 1
         self.optimiser.step(rate * min(1, self.updates / WARM_UP), penalty)
         with torch.no_grad():
             torch._foreach_lerp_(self.averaged, self.current, 1 / (1 + self.settings.averaging * self.updates))
         self.negatives = negatives
         facts = {"ess": effective_share(negatives.log_weights), "energy_gap": loss.item()}
-        return negatives.diagnostics | facts | {"scouts_in_wells": len(wells)}
+        return negatives.diagnostics | facts | {"scouts_in_wells": len(wells), "negatives": len(negatives.states)}
+
+    @property
+    def _sampler_name(self) -> str:
+        return f"the sampler {type(self.sampler).__name__}"
 
     def _check(self, negatives: Negatives) -> None:
-        name, space = f"the sampler {type(self.sampler).__name__}", self.energy.space
+        name, space = self._sampler_name, self.energy.space
         if not isinstance(negatives, Negatives):
             raise DebmError(f"{name} must return debm.samplers.Negatives, not {type(negatives).__name__}")
         states, log_weights = negatives.states, negatives.log_weights
@@ -78,8 +89,6 @@ class Learner:
             sizes = torch.tensor(space.sizes, device=states.device)
             if not ((states >= 0) & (states < sizes) & (states % 1 == 0)).all():
                 raise DebmError(f"{name} returned states that are not value indices of the space")
-        if not log_weights.max().isfinite():
-            raise FloatingPointError(f"{name} returned NaN or infinite log-weights")
 
     def frozen(self, weights: dict[str, Tensor]) -> TotalEnergy:
         """A separate energy with these weights, for scoring."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from torch import Generator, Tensor
 
+from debm import ranks
 from debm.energies import TotalEnergy
 from debm.evaluation.allowance import Allowance
 from debm.evaluation.likelihood import Audit
@@ -40,7 +41,7 @@ class Score:
 
 @dataclass
 class Check:
-    audit: Audit
+    audit: Audit | None
     score: Score
     verdict: Verdict
     reason: str = ""
@@ -65,30 +66,36 @@ class Watch:
         valid, train = (rows[:: -(-len(rows) // most)].to(generator.device) for rows in (valid, train))
         return cls(valid, train)
 
-    def due(self, progress: float, evaluations: int) -> bool:
+    def due(self, progress: float, evaluations: float) -> bool:
         """Whether a mark has passed, and training has done enough since the last check to afford one."""
         passed = any(self.checked_at < mark <= progress for mark in MARKS)
         return passed and evaluations - self.checked_after >= 10 * self.overrun
 
     def check(self, model: TotalEnergy, step: int, progress: float, evaluations: int, generator: Generator) -> Check:
-        allowance = Allowance.of_evaluations(model, SHARE * (evaluations - self.checked_after))
-        audit = Audit.of(model, self.valid, allowance, generator)
-        partition = audit.partition
+        """The first process measures and judges, and the others take its word."""
+        audit, rows, finding = None, None, None
+        if ranks.is_first():
+            allowance = Allowance.of_evaluations(model, SHARE * (evaluations - self.checked_after))
+            audit = Audit.of(model, self.valid, allowance, generator)
+            score, rows = self._score(audit, step)
+            finding = score, *self._judge(audit, score, rows), max(0.0, -allowance.left), evaluations
+        finding = ranks.from_first(finding)
+        assert finding is not None
+        score, verdict, reason, self.overrun, self.checked_after = finding
+        self.checked_at = progress
+        if verdict is Verdict.BEST:
+            self.best, self.best_rows, self.bar = score, rows, max(self.bar, score.log_likelihood - score.margin)
+            self.best_weights = {name: value.clone() for name, value in model.state_dict().items()}
+        return Check(audit, score, verdict, reason)
+
+    def _score(self, audit: Audit, step: int) -> tuple[Score, Tensor]:
+        model, (low, high) = audit.energy, audit.partition.interval
         valid, train = (
             log_marginals(model, rows, seeded(0, device=model.device), CHAINS) for rows in (self.valid, self.train)
         )
-        log_likelihood = float(valid.mean()) - sum(partition.interval) / 2
-        margin = (partition.interval[1] - partition.interval[0]) / 2
-        lead = float(train.mean() - valid.mean())
-        score = Score(step, log_likelihood, margin, lead, partition.forward.value, audit.doubt(log_likelihood))
-        self.checked_at, self.checked_after = progress, evaluations
-        self.overrun = max(0.0, -allowance.left)
-        check = Check(audit, score, *self._judge(audit, score, valid))
-        if check.verdict is Verdict.BEST:
-            self.best, self.bar = score, max(self.bar, log_likelihood - margin)
-            self.best_rows = valid
-            self.best_weights = {name: value.clone() for name, value in model.state_dict().items()}
-        return check
+        log_likelihood, lead = float(valid.mean()) - (low + high) / 2, float(train.mean() - valid.mean())
+        log_z = audit.partition.forward.value
+        return Score(step, log_likelihood, (high - low) / 2, lead, log_z, audit.doubt(log_likelihood)), valid
 
     def _judge(self, audit: Audit, score: Score, rows: Tensor) -> tuple[Verdict, str]:
         if self.best is None or self.best_rows is None:
@@ -97,6 +104,8 @@ class Watch:
             return Verdict.RUINED, "the energy is not finite"
         if audit.well:
             return Verdict.RUINED, str(audit.well)
+        if score.margin > 3 + abs(self.bar) / 3:
+            return Verdict.RUINED, f"forward and reverse AIS disagree by {audit.partition.gap:.3g} nats"
         # A wide interval must not pass for a good score, so only a little of it counts in a model's favour.
         benefit = min(score.margin, 0.1 + 0.01 * abs(self.bar))
         shortfall = self.bar - score.log_likelihood - benefit
@@ -107,7 +116,7 @@ class Watch:
             return Verdict.WORSE, ""
         if score.train_lead - self.best.train_lead > shortfall:
             return Verdict.OVERFIT, "the model overfits"
-        if shortfall - score.margin > 0.5 + 0.05 * abs(self.bar) or score.margin > abs(self.bar):
+        if shortfall - score.margin > 0.5 + 0.05 * abs(self.bar):
             return Verdict.RUINED, f"the validation likelihood fell to {score.log_likelihood:.4g}"
         return Verdict.WORSE, ""
 

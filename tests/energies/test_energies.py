@@ -31,7 +31,7 @@ def test_one_site_changes_equal_the_differences_of_the_energy(space, kind):
 
 
 @spaces
-@pytest.mark.parametrize("kind", ["RBM", "Pairwise"])
+@pytest.mark.parametrize("kind", ["MLP", "RBM", "Pairwise"])
 def test_fast_gradients_equal_autograd(space, kind):
     energy = peaked(space, kind)
     x = energy.base.sample(20, seeded(0)).requires_grad_()

@@ -1,0 +1,52 @@
+"""An annealing path that starts from a mixture fitted to data, and so has less far to go than from the base."""
+
+import torch
+from torch import Generator, Tensor
+
+from debm.energies import TotalEnergy
+from debm.kernels.mixture import Mixture
+from debm.kernels.path import Chains, Path, Slopes
+
+MOST_COMPONENTS, ROWS_A_COMPONENT, EM_STEPS = 96, 20, 15
+BASE_SHARE = 0.15  # paths that start from the base still find mass that lies far from the data
+WORTHWHILE = 0.5  # nats a row by which the mixture must beat the base
+
+
+class Shortcut(Path):
+    """p_t is proportional to q^(1 - t) exp(-t E) for a mixture q, so that here U = E + log q."""
+
+    def __init__(self, energy: TotalEnergy, mixture: Mixture) -> None:
+        super().__init__(energy)
+        self.mixture = mixture
+
+    @classmethod
+    def fitted(cls, energy: TotalEnergy, rows: Tensor, others: Tensor, generator: Generator) -> "Shortcut | None":
+        """Fit q to `rows`. None unless it describes the `others` clearly better than the base does."""
+        components = min(MOST_COMPONENTS, len(rows) // ROWS_A_COMPONENT)
+        if components < 2 or not energy.differentiable:
+            return None
+        x, unseen = energy.space.encode(rows), energy.space.encode(others)
+        mixture = Mixture.around(energy.base, x, components, generator)
+        for _ in range(EM_STEPS):
+            mixture.learn(x, memory=0.0)
+        spare = mixture.counts.sum(0, keepdim=True) * BASE_SHARE
+        counts, sums = torch.cat([mixture.counts, spare]), torch.cat([mixture.sums, spare * mixture.mean[None]])
+        mixture = Mixture(energy.base, counts, sums)
+        gain = (mixture.log_prob(unseen, None) + energy.base(unseen)).mean()
+        return cls(energy, mixture) if gain > WORTHWHILE else None
+
+    def start(self, count: int, generator: Generator) -> Tensor:
+        return self.sites.draw(self.mixture.draw_levels(count, generator), super().start(count, generator), None, generator)
+
+    def observe(self, x: Tensor, free: Tensor | None = None, kind: Slopes = "none") -> Chains:
+        """The slopes stay those of the network, as `log_ratios` adds the mixture's."""
+        chains = super().observe(x, free, kind)
+        return chains._replace(u=chains.u + self.energy.base(x) + self.mixture.log_prob(x, None))
+
+    def log_ratios(self, chains: Chains, t: float | Tensor) -> Tensor:
+        assert chains.slopes is not None
+        levels = self.mixture.mean_levels(chains.x).lerp_(self.base_levels - chains.slopes, t)
+        return self.sites.changes(levels, chains.x)
+
+    def log_gain(self, start: Chains, end: Chains, t: float) -> Tensor:
+        return self.mixture.log_prob(end.x, None) - self.mixture.log_prob(start.x, None) - t * (end.u - start.u)

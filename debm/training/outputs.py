@@ -1,0 +1,66 @@
+"""Everything that a run writes and shows. Only the first process has one of these."""
+
+from dataclasses import replace
+from typing import Any
+
+from debm.data import Dataset
+from debm.evaluation.allowance import Allowance
+from debm.evaluation.likelihood import Audit, Evaluation
+from debm.model import Model
+from debm.randomness import seeded
+from debm.report.monitor import Monitor
+from debm.samplers import Negatives, Sampler
+from debm.storage import write_tensors
+from debm.training.folder import RunFolder
+from debm.training.watch import Check, Verdict, Watch
+
+
+class Outputs:
+    def __init__(self, folder: RunFolder, dataset: Dataset, monitor: Monitor) -> None:
+        self.folder, self.dataset, self.monitor = folder, dataset, monitor
+
+    def describe(self, config: dict[str, Any], best: Model) -> None:
+        """Write the files that follow from a checkpoint."""
+        self.folder.write_config(config)
+        write_tensors(self.folder.held_out, {"rows": self.dataset.held_out}, {})
+        best.save(self.folder.best)
+
+    def checked(self, model: Model, check: Check, negatives: Negatives | None) -> None:
+        """Store the model that was checked, unless it is ruined. Figures need `negatives`."""
+        score = check.score
+        if check.verdict is Verdict.RUINED:
+            return
+        names = ("log_likelihood", "margin", "log_z", "train_lead")
+        self.monitor.checked(score.step, {name: getattr(score, name) for name in names})
+        if score.step == 0:
+            return
+        model = replace(model, log_z=score.log_z, step=score.step, doubt=score.doubt)
+        model.save(self.folder.latest)
+        if check.verdict is Verdict.BEST:
+            model.save(self.folder.best)
+        if check.audit and negatives and self.monitor.can_afford_figures:
+            self.monitor.draw(score.step, check.audit, negatives)
+
+    def conclude(
+        self,
+        model: Model,
+        watch: Watch,
+        allowance: Allowance,
+        sampler: Sampler,
+        negatives: Negatives | None,
+        facts: dict[str, Any],
+    ) -> Evaluation:
+        """Estimate the best model's log Z with care, on validation rows, and only then look at test rows."""
+        energy = model.total_energy
+        generator = seeded(facts["seed"], facts["steps"], device=energy.device)
+        audit = Audit.of(energy, watch.valid, allowance, generator)
+        evaluation = audit.score(self.dataset.held_out.to(energy.device), generator)
+        own = sampler.log_z(energy)
+        evaluation.sampler_log_z = own.value if own else None
+        model.adopt(evaluation)
+        model.save(self.folder.best)
+        split = "validation" if self.dataset.test is None else "test"
+        self.folder.write_results(evaluation.as_dict() | {"split": split, "best_step": model.step} | facts)
+        if audit.partition.log_weights.isfinite().all():
+            self.monitor.draw(facts["steps"], audit, negatives)
+        return evaluation

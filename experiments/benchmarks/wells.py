@@ -1,0 +1,46 @@
+"""How narrow a planted well can be before `debm evaluate` misses it.
+
+Usage: python experiments/benchmarks/wells.py. The well is a cone around a random state, on uniform bits.
+"""
+
+import math
+
+import torch
+
+from debm.energies import Base, TotalEnergy
+from debm.evaluation.allowance import Allowance
+from debm.evaluation.likelihood import Audit
+from debm.randomness import seeded
+from debm.space import Space
+
+TRIALS, EVALUATIONS = 5, 2_000_000
+
+
+class Cone(torch.nn.Module):
+    """Felt within `radius` sites of the centre, which alone holds 3 times the mass of the flat rest."""
+
+    def __init__(self, centre, radius):
+        super().__init__()
+        self.centre, self.radius, self.depth = centre, radius, len(centre) * math.log(2) + math.log(3)
+
+    def forward(self, x):
+        return -self.depth * (1 - (x @ (1 - 2 * self.centre) + self.centre.sum()) / self.radius).relu()
+
+    def log_z(self):
+        sites = len(self.centre)
+        masses = (math.comb(sites, d) * math.exp(self.depth * max(0, 1 - d / self.radius)) for d in range(sites + 1))
+        return math.log(sum(masses)) - sites * math.log(2)
+
+
+def caught(sites, radius, seed):
+    base, generator = Base.uniform(Space.bits(sites)), seeded(seed)
+    cone = Cone(base.sample(1, generator)[0], radius)
+    energy, rows = TotalEnergy(cone, base), base.sample(200, generator).long()
+    found = Audit.of(energy, rows, Allowance.of_evaluations(energy, EVALUATIONS), generator).score(rows, generator)
+    return not found.reliable or abs(found.log_z - cone.log_z()) < 0.2
+
+
+if __name__ == "__main__":
+    for sites, radii in ((32, (2, 4, 6, 8)), (100, (20, 25, 30, 35))):
+        for radius in radii:
+            print(f"{sites} bits, radius {radius}: caught {sum(caught(sites, radius, s) for s in range(TRIALS))} of {TRIALS}")

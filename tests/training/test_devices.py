@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+import torch
+
+import debm
+from debm.assembly import assemble
+from debm.config import Config
+from debm.data import load_dataset
+from debm.training.folder import RunFolder
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+CASES = [
+    *(("RBM", name) for name in ["DNFS", "DMALA", "GWG", "Gibbs", "BlockGibbs", "AIS", "Exact"]),
+    ("MLP", {"budget": 3.0, "network": "leTF", "width": 8}),
+    ("Pairwise", {"persistent": False}),
+    ("ConvNet", {"budget": 3.0, "conditionals": "gradient"}),
+]
+
+
+def images(values):
+    cells = np.random.default_rng(0).integers(0, values, (80, 2, 3)).astype(float)
+    cells[::5, 0, 0] = np.nan
+    return cells
+
+
+@pytest.mark.parametrize("values", [2, 3])
+@pytest.mark.parametrize(("energy", "sampler"), CASES, ids=str)
+def test_a_training_step_creates_no_tensor_on_the_default_device(energy, sampler, values, tmp_path):
+    config = Config(energy=energy, sampler=sampler, device="cpu", optimiser="soap", batch_size=32)
+    training = assemble(config, load_dataset(images(values)), RunFolder(tmp_path))
+    training.learner.scouts.wait = 2
+    created = []
+
+    class Recorder(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **(kwargs or {}))
+            if isinstance(result, torch.Tensor) and result.is_meta:
+                created.append(function)
+            return result
+
+    with torch.device("meta"), Recorder():
+        for _ in range(4):
+            training.learner.update(training.batches.next(training.learner.energy), 1.0, 1.0)
+    assert training.learner.scouts.states is not None
+    assert created == []
+
+
+@needs_gpu
+@pytest.mark.parametrize("values", [2, 3])
+@pytest.mark.parametrize(("energy", "sampler"), CASES, ids=str)
+def test_a_run_made_on_a_gpu_opens_and_resumes_on_the_cpu(energy, sampler, values, tmp_path):
+    model = debm.fit(images(values), energy=energy, sampler=sampler, steps=40, out=tmp_path, progress=False)
+    assert model.total_energy.device.type == "cuda"
+    states = model.sample(20, seed=0)
+    on_cpu = debm.load(tmp_path, device="cpu")
+    torch.testing.assert_close(on_cpu.log_prob(states), model.log_prob(states), atol=1e-2, rtol=0)
+    assert model.evaluate(minutes=0.02, method="ais").log_z == pytest.approx(model.log_z, abs=0.2)
+    debm.fit(images(values), out=tmp_path, resume=True, steps=50, device="cpu", progress=False)
+    assert RunFolder(tmp_path).read_checkpoint()["schedule"]["step"] == 50
