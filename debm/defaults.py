@@ -5,6 +5,7 @@ from typing import Any
 from debm.data import Dataset
 
 ENDLESS = 10**7  # the number of rows that data drawn afresh counts as
+WIDE = 1024  # features, beyond which dense couplings and deep layers cost too much
 
 
 def effective_rows(dataset: Dataset) -> int:
@@ -12,32 +13,33 @@ def effective_rows(dataset: Dataset) -> int:
 
 
 def default_energy(dataset: Dataset) -> str:
-    return "RBM" if dataset.space.shape or dataset.space.features > 1024 else "MLP"
+    return "RBM" if dataset.space.shape or dataset.space.features > WIDE else "MLP"
 
 
 def energy_settings(name: str, dataset: Dataset) -> dict[str, Any]:
     features, rows = dataset.space.features, effective_rows(dataset)
-    if name == "MLP" and rows >= ENDLESS:
-        return {"width": 96, "depth": 3}
     if name == "MLP":
-        return {"width": 128, "depth": 3, "pairwise": features <= 1024}
+        return {"width": 96} if rows >= ENDLESS else {"pairwise": features <= WIDE}
     if name == "RBM":
         return {"hidden": max(32, min(500, 2 * features))}
     return {}
 
 
 def optimisation(name: str, dataset: Dataset) -> dict[str, Any]:
-    features, rows = dataset.space.features, effective_rows(dataset)
-    batch_size = min(rows, 1024 if rows >= ENDLESS else 256 if features <= 256 else 128)
+    space, rows = dataset.space, effective_rows(dataset)
+    batch_size = min(rows, 1024 if rows >= ENDLESS else 256 if space.features <= 256 else 128)
+    # SOAP fits far faster than Adam. It also overfits faster, so it is for data without end.
+    soap = name == "MLP" and rows >= ENDLESS
+    decay = 1000 / rows if name == "RBM" else 45 * space.sites / rows
     return {
         "batch_size": batch_size,
-        "learning_rate": 1e-2 if rows >= ENDLESS else 5e-3,
-        "optimiser": "soap" if name == "MLP" and rows >= ENDLESS else "adam",
-        "weight_decay": round(1500 / rows, 4),
+        "optimiser": "soap" if soap else "adam",
+        "learning_rate": 1e-2 if soap else 1e-3 if name == "ConvNet" else 5e-3,
+        "weight_decay": round(min(decay, 5.0), 4),
         "sparsity": 1.0,
-        "most_steps": max(5000, 2000 * rows // batch_size),
+        "most_steps": max(10_000, 2000 * rows // batch_size),
     }
 
 
 def default_minutes(dataset: Dataset) -> float:
-    return 2.0 if dataset.space.features <= 256 else 10.0
+    return 2.0 if dataset.space.features <= 512 else 10.0

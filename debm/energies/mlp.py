@@ -11,6 +11,8 @@ from debm.precision import Linear, working_type
 from debm.sites import sites_of
 from debm.space import Space
 
+STIFFNESS = 0.1
+
 
 class MLP(CentredEnergy):
     """`depth` SiLU layers of `width` units, plus a linear term and, with `pairwise`, sparse couplings."""
@@ -27,11 +29,15 @@ class MLP(CentredEnergy):
         if self.pairwise is not None:
             self.pairwise.centre_on(mean)
 
+    def _read_out(self, hidden: Tensor) -> Tensor:
+        """The square bounds the energy below, so that large activations far from the data make no well."""
+        return (torch.add(self.readout, hidden, alpha=STIFFNESS) * hidden).sum(-1)
+
     def _from_first_layer(self, activations: Tensor) -> Tensor:
         hidden = silu(activations)
         for layer in self.hidden:
             hidden = silu(layer(hidden))
-        return hidden.to(self.readout.dtype) @ self.readout
+        return self._read_out(hidden.to(self.readout.dtype))
 
     def forward(self, x: Tensor) -> Tensor:
         centred = self.centred(x)
@@ -46,8 +52,9 @@ class MLP(CentredEnergy):
             weight = layer.weight.to(hidden.dtype)
             tape.append((weight, linear(hidden, weight, layer.bias.to(hidden.dtype))))
             hidden = silu(tape[-1][1])
-        value = hidden.to(x.dtype) @ self.readout - centred @ self.fields
-        gradient = self.readout.to(hidden.dtype).expand_as(hidden)
+        last = hidden.to(x.dtype)
+        value = self._read_out(last) - centred @ self.fields
+        gradient = torch.add(self.readout, last, alpha=2 * STIFFNESS).to(hidden.dtype)
         for weight, activations in reversed(tape):
             gradient = torch.ops.aten.silu_backward(gradient, activations) @ weight
         gradient = (gradient - self.fields).view_as(x)

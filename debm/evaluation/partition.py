@@ -20,6 +20,7 @@ NARROW_BRACKET = 0.03  # nats; AIS stops here
 SMALL_ERROR = 0.001  # nats; importance sampling stops here
 PILOT_DRAWS, USABLE_ESS = 8192, 0.03
 KEPT_SAMPLES = 1024
+FEWEST_CHAINS, MOST_CHAINS = 96, 256
 
 
 @dataclass
@@ -100,11 +101,15 @@ def _sample_base(energy: TotalEnergy, allowance: Allowance, generator: Generator
 
 
 def _anneal(energy: TotalEnergy, rows: Tensor, allowance: Allowance, generator: Generator) -> Partition:
-    """Run ever longer paths, then ever more, until the bracket is narrow or the allowance is spent."""
+    """Run ever longer paths until the bracket is narrow or the allowance is spent."""
     rows, anchors = rows.tensor_split([1 + len(rows) // 5])
     ladder = Ladder(energy, generator, Shortcut.fitted(energy, anchors, rows, generator)).warm_up()
-    chains, intervals = (128 if energy.space.features > 256 else 256), 16
+    length = FEWEST_CHAINS * 16  # chains times intervals
     while True:
+        # A few long paths beat many short ones, but the standard errors need enough of them.
+        chains = max(FEWEST_CHAINS, min(MOST_CHAINS, length // (2 * energy.space.sites)))
+        chains = min(chains, max(FEWEST_CHAINS, energy.chunk_rows // 4))
+        intervals = length // chains
         before = allowance.left
         annealing = ladder.annealing(intervals)
         ends, log_forward = annealing.draw(chains, ladder)
@@ -117,5 +122,4 @@ def _anneal(energy: TotalEnergy, rows: Tensor, allowance: Allowance, generator: 
         if not partition.bracket > NARROW_BRACKET or affordable < 1.3:
             return partition
         # Grow gently while there is room, and spend nearly all that is left on the last run.
-        growth = 3 if affordable > 15 else 0.9 * affordable
-        intervals = int(intervals * growth)
+        length = int(length * (4 if affordable > 30 else 0.9 * affordable))

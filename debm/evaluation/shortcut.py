@@ -36,7 +36,9 @@ class Shortcut(Path):
         return cls(energy, mixture) if gain > WORTHWHILE else None
 
     def start(self, count: int, generator: Generator) -> Tensor:
-        return self.sites.draw(self.mixture.draw_levels(count, generator), super().start(count, generator), None, generator)
+        return self.sites.draw(
+            self.mixture.draw_levels(count, generator), super().start(count, generator), None, generator
+        )
 
     def observe(self, x: Tensor, free: Tensor | None = None, kind: Slopes = "none") -> Chains:
         """The slopes stay those of the network, as `log_ratios` adds the mixture's."""

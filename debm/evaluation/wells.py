@@ -9,7 +9,7 @@ from torch import Generator, Tensor
 from debm.energies import TotalEnergy
 from debm.evaluation.allowance import Allowance
 from debm.evaluation.partition import Partition
-from debm.kernels import Kernels, Path
+from debm.kernels import Kernel, Kernels, Path
 from debm.randomness import integers, uniform
 from debm.space import Space
 from debm.weights import log_mean
@@ -72,13 +72,17 @@ def find_well(
     return max((well for well in wells if well.missed), key=lambda well: well.log_mass, default=None)
 
 
+def search_kernels(kernels: Kernels, energy: TotalEnergy) -> tuple[Kernel, Kernel]:
+    """Parallel moves cross long distances, and single ones get into narrow places."""
+    return kernels.for_path(energy), kernels.by_name["GWG" if energy.differentiable else "Gibbs"]
+
+
 def _descend(path: Path, starts: Tensor, kernels: Kernels) -> Tensor:
     """The lowest state that each chain meets while it is cooled."""
     energy = path.energy
     chains = lowest = path.observe(energy.space.encode(starts))
     record = energy.base(chains.x) + chains.u
-    # Parallel moves cross long distances, and single ones get into narrow places.
-    pair = (kernels.for_path(energy), kernels.by_name["GWG" if energy.differentiable else "Gibbs"])
+    pair = search_kernels(kernels, energy)
     for t in COOLING:
         for kernel in pair * (MOVES if energy.differentiable else max(MOVES, energy.space.sites // 2)):
             chains = kernel.run(path, chains, t, 1)

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Generator, Tensor
 
-from debm.kernels.kernel import Metropolis
+from debm.kernels.kernel import TRUSTED_LOG_RATIO, Metropolis
 from debm.kernels.path import Chains, Path
 
 TARGET_ACCEPTANCE = 0.574
@@ -56,7 +56,8 @@ class DMALA(Factorised):
     """
 
     def chances(self, path: Path, chains: Chains, t: float, log_size: float) -> Tensor:
-        odds = path.log_ratios(chains, t).mul_(0.5).add_(path.sites.moves(chains.x, None), alpha=log_size)
+        odds = path.log_ratios(chains, t).clamp_(-TRUSTED_LOG_RATIO, TRUSTED_LOG_RATIO).mul_(0.5)
+        odds.add_(path.sites.moves(chains.x, None), alpha=log_size)
         return path.sites.conditionals(odds, chains.x, chains.free)
 
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from debm.kernels.kernel import Metropolis
+from debm.kernels.kernel import TRUSTED_LOG_RATIO, Metropolis
 from debm.kernels.path import Chains, Path
 from debm.randomness import choose, uniform
 from debm.sites import IMPOSSIBLE, at_move
@@ -16,7 +16,7 @@ class GWG(Metropolis):
     usual_moves = 4
 
     def _chances(self, path: Path, chains: Chains, t: float) -> Tensor:
-        logits = path.log_ratios(chains, t).mul_(0.5)
+        logits = path.log_ratios(chains, t).clamp_(-TRUSTED_LOG_RATIO, TRUSTED_LOG_RATIO).mul_(0.5)
         if chains.free is None and chains.x.dim() == 2:
             return logits.softmax(1)
         allowed = path.sites.moves(chains.x, chains.free)

@@ -9,6 +9,8 @@ from torch import Generator, Tensor
 from debm.kernels.path import Chains, Path, Slopes
 from debm.randomness import accepts
 
+TRUSTED_LOG_RATIO = 10.0  # a gradient that predicts more than this would only freeze a proposal
+
 
 class Kernel(ABC):
     """A reversible move. It stays the same from one call of `tune` to the next."""

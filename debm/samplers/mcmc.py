@@ -28,7 +28,7 @@ class MCMC(Sampler):
         moves: PositiveInt | None = None,
         persistent: bool = True,
         buffer: PositiveInt = 1,
-        restart: Annotated[float, Field(ge=0, le=1)] = 0.02,
+        restart: Annotated[float, Field(ge=0, le=1)] = 0.05,
     ) -> None:
         self.particles, self.moves, self.persistent = particles, moves, persistent
         self.buffer, self.restart = buffer, restart

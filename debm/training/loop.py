@@ -130,7 +130,10 @@ class Training:
         self.learner.restart_from(self.watch.best_weights)
         self.schedule.rollbacks += 1
         self.schedule.caution /= 2
-        self._announce(f"{reason}; rolled back to step {self.watch.best.step}, at half the learning rate")
+        self.schedule.penalty *= 2
+        self._announce(
+            f"{reason}; rolled back to step {self.watch.best.step}, with half the learning rate and twice the decay"
+        )
 
     def _announce(self, event: str) -> None:
         self.events.append(f"step {self.schedule.step}: {event}")

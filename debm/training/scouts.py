@@ -6,14 +6,16 @@ import torch
 from torch import Generator, Tensor
 from torch.special import entr
 
-from debm.energies import TotalEnergy
-from debm.evaluation.wells import noise_rows
+from debm.energies import RBM, TotalEnergy
+from debm.evaluation.wells import noise_rows, search_kernels
 from debm.kernels import Chains, Kernels, Path
-from debm.randomness import uniform
+from debm.randomness import integers, uniform
+from debm.space import Space
 
 PERIOD = 24  # updates between rounds, while no well is known
-MOVES = 6
-RESTART = 0.3  # the share of scouts outside wells that start again from noise in a round
+MOVES = 4  # of each kind, in a round
+COLD = 1.5  # the inverse temperature of U for those moves
+RESTART = 0.2  # the share of scouts outside wells that start again from noise in a round
 MARGIN = 2.0  # nats
 
 
@@ -35,18 +37,29 @@ class Scouts:
         self.wait -= 1
         if self.wait > 0 or not self.count:
             return negatives[:0]
-        space, path, kernel = energy.space, Path(energy), self.kernels.for_model(energy)
+        space, path = energy.space, Path(energy)
         if self.states is None:
-            self.states = noise_rows(space, self.count, self.generator)
-        chains = kernel.run(path, path.observe(space.encode(self.states), None, kernel.slopes), 1.0, MOVES)
-        kernel.tune()
+            self.states = self._starts(space, negatives)
+        chains = path.observe(space.encode(self.states))
+        if isinstance(energy.network, RBM):
+            chains = self.kernels.for_model(energy).run(path, chains, 1.0, 2 * MOVES)
+        else:
+            for kernel in search_kernels(self.kernels, energy):
+                chains = kernel.run(path, chains, COLD, MOVES)
+                kernel.tune()
         heaviest = _log_masses(path, path.observe(space.encode(negatives))).max()
         sunk = _log_masses(path, chains) > heaviest + MARGIN
         states = space.decode(chains.x)
         staying = sunk | (uniform(sunk.shape, self.generator) >= RESTART)
-        self.states = states.where(staying[:, None], noise_rows(space, self.count, self.generator))
+        self.states = states.where(staying[:, None], self._starts(space, negatives))
         self.wait = 1 if sunk.any() else PERIOD
         return states[sunk]
+
+    def _starts(self, space: Space, negatives: Tensor) -> Tensor:
+        """Negatives, with anything from none to all of their sites replaced by noise."""
+        starts = negatives[integers(len(negatives), self.count, self.generator)].long()
+        replaced = uniform(starts.shape, self.generator) < 2 * uniform((self.count, 1), self.generator)
+        return noise_rows(space, self.count, self.generator).where(replaced, starts)
 
     def state_dict(self) -> dict[str, Any]:
         return {"states": self.states, "wait": self.wait, "kernels": self.kernels.state_dict()}

@@ -21,7 +21,7 @@ class Optimisation(BaseModel):
     weight_decay: NonNegativeFloat = Field(0.0, description="decoupled decay of the weight matrices")
     sparsity: NonNegativeFloat = Field(0.0, description="L1 threshold on couplings, in standard errors")
     optimiser: Literal["adam", "soap"] = Field("adam", description="adam, or soap for the weight matrices")
-    scouts: NonNegativeInt = Field(16, description="chains that look for wells, which are then filled in")
+    scouts: NonNegativeInt = Field(32, description="chains that look for wells, which are then filled in")
     averaging: Annotated[float, Field(ge=0, le=1)] = Field(
         0.05, description="the model is the average of the weights over this last share of the updates"
     )

@@ -15,7 +15,7 @@ from debm.evaluation.missing import log_marginals
 from debm.randomness import seeded
 
 MARKS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)  # shares of the run at which it checks
-SHARE = 0.08  # of training's energy evaluations
+SHARE = 0.1  # of training's energy evaluations
 CELLS = 2**21  # of the validation rows, at most
 CHAINS = 4  # for each row with many missing cells
 

@@ -47,4 +47,7 @@ if __name__ == "__main__":
         energy = as_energy(machine, Base.marginals(data.space, data.train))
         audit = Audit.of(energy, data.valid, Allowance.of_seconds(4), generator)
         valid, test = (audit.score(rows, generator) for rows in (data.valid, data.test))
-        print(f"{setting}: validation {valid.lower:.3f}, test {test.lower:.3f}, bracket {test.bracket:.3f}", test.reason or "")
+        print(
+            f"{setting}: validation {valid.lower:.3f}, test {test.lower:.3f}, bracket {test.bracket:.3f}",
+            test.reason or "",
+        )

@@ -38,7 +38,9 @@ def forests(train, gappy, values):
     for site in range(train.shape[1]):
         known, asked = targets[:, site] >= 0, gappy[:, site] < 0
         seen, unseen = (one_hot(np.delete(rows, site, 1), values) for rows in (inputs[known], gappy[asked]))
-        forest = RandomForestClassifier(random_state=0, n_jobs=-1).fit(seen.reshape(len(seen), -1), targets[known, site])
+        forest = RandomForestClassifier(random_state=0, n_jobs=-1).fit(
+            seen.reshape(len(seen), -1), targets[known, site]
+        )
         filled[asked, site] = forest.predict(unseen.reshape(len(unseen), -1))
     return filled
 
@@ -72,7 +74,9 @@ def mixture(train, test, real, components, smoothing):
 def tuned(method, train, test, real, choices):
     """Choose on a tenth of the training rows, then fit to them all."""
     cut = len(train) // 10
-    return method(train, test, real, *max(choices, key=lambda each: method(train[cut:], train[:cut], real, *each).mean()))
+    return method(
+        train, test, real, *max(choices, key=lambda each: method(train[cut:], train[:cut], real, *each).mean())
+    )
 
 
 def fold_results(train, test, sizes, masks, minutes):
@@ -86,7 +90,9 @@ def fold_results(train, test, sizes, masks, minutes):
     gappy, real = np.where(hidden, -1, truth), np.arange(values) < np.array(sizes)[:, None]
     filled = {"debm": model.fill(gappy)[0].numpy()}
     filled |= {"KNNImputer": nearest_neighbours(train, gappy, values), "forests": forests(train, gappy, values)}
-    correct = {name: ((rows == truth) & hidden).reshape(masks, len(test), -1).sum((0, 2)) for name, rows in filled.items()}
+    correct = {
+        name: ((rows == truth) & hidden).reshape(masks, len(test), -1).sum((0, 2)) for name, rows in filled.items()
+    }
     choices = [(components, smoothing) for components in (4, 8, 16, 48, 128) for smoothing in (0.003, 0.1, 0.5)]
     log_probs = {
         "debm": model.log_prob(test).numpy(),
@@ -101,9 +107,13 @@ if __name__ == "__main__":
     dataset = load_dataset(sys.argv[1])
     table = np.random.default_rng(0).permutation(torch.cat([dataset.train, dataset.valid]).numpy())
     splits = list(KFold(5).split(table))[: int(sys.argv[2])]
-    folds = [fold_results(table[a], table[b], dataset.space.sizes, int(sys.argv[3]), float(sys.argv[4])) for a, b in splits]
+    folds = [
+        fold_results(table[a], table[b], dataset.space.sizes, int(sys.argv[3]), float(sys.argv[4])) for a, b in splits
+    ]
     for title, parts in zip(("accuracy", "log-likelihood"), zip(*folds, strict=True), strict=True):
         by_row = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         for name, values in by_row.items():
             lead = by_row["debm"] - values
-            print(f"{title} {name}: {values.mean():.4f}; debm leads by {lead.mean():.4f} +- {lead.std() / len(lead) ** 0.5:.4f}")
+            print(
+                f"{title} {name}: {values.mean():.4f}; debm leads by {lead.mean():.4f} +- {lead.std() / len(lead) ** 0.5:.4f}"
+            )

@@ -5,14 +5,20 @@ from typing import Literal
 
 from torch import Generator
 
+from debm.flow.networks.convolutional import LeConv, Patch
 from debm.flow.networks.hollow import HollowNetwork
 from debm.flow.networks.leave_one_out import LeaveOneOut
 from debm.flow.networks.transformer import LeTF
 from debm.randomness import built_with
 from debm.space import Space
 
-NetworkName = Literal["leave_one_out", "leTF"]
-NETWORKS: dict[str, Callable[[Space, int, int], HollowNetwork]] = {"leave_one_out": LeaveOneOut, "leTF": LeTF}
+NetworkName = Literal["leave_one_out", "leTF", "patch", "leConv"]
+NETWORKS: dict[str, Callable[[Space, int, int], HollowNetwork]] = {
+    "leave_one_out": LeaveOneOut,
+    "leTF": LeTF,
+    "patch": Patch,
+    "leConv": LeConv,
+}
 
 
 def hollow_network(name: str, space: Space, width: int, depth: int, generator: Generator) -> HollowNetwork:

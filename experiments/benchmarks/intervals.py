@@ -1,6 +1,6 @@
 """How often the 95% interval of forced AIS covers the true log Z, on 40 small trained models.
 
-Usage: python experiments/benchmarks/coverage.py. Half are enumerable, and half are RBMs on 64 or 69 bits.
+Usage: python experiments/benchmarks/intervals.py. Half are enumerable, and half are RBMs on 64 or 69 bits.
 """
 
 import statistics
@@ -48,7 +48,9 @@ if __name__ == "__main__":
             settings = {"steps": 300, "learning_rate": 0.02, "weight_decay": 0.01, "batch_size": 128}
             model = debm.fit(rows, energy=network, seed=seed, out=out, progress=False, **settings)
         energy, generator = model.total_energy, seeded(seed)
-        found = Audit.of(energy, rows, Allowance.of_evaluations(energy, EVALUATIONS), generator, "ais").score(rows, generator)
+        found = Audit.of(energy, rows, Allowance.of_evaluations(energy, EVALUATIONS), generator, "ais").score(
+            rows, generator
+        )
         low, high = found.log_z_interval
         covered += low <= true_log_z(energy) <= high
         unreliable += not found.reliable

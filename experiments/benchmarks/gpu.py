@@ -1,6 +1,6 @@
 """Check and time the CUDA path: run the GPU tests, then time updates of each energy on both devices.
 
-Usage, from the repository's root: python experiments/benchmarks/cuda.py. Without a GPU it times the CPU alone.
+Usage, from the repository's root: python experiments/benchmarks/gpu.py. Without a GPU it times the CPU alone.
 """
 
 import sys
@@ -27,7 +27,9 @@ CASES = [
 
 
 def milliseconds_an_update(dataset, energy, sampler, device):
-    training = assemble(Config(energy=energy, sampler=sampler, device=device), dataset, RunFolder(tempfile.gettempdir()))
+    training = assemble(
+        Config(energy=energy, sampler=sampler, device=device), dataset, RunFolder(tempfile.gettempdir())
+    )
     learner, stamps = training.learner, []
     while len(stamps) < 3 or stamps[-1] - stamps[0] < SECONDS:
         learner.update(training.batches.next(learner.energy), 1.0, 1.0)  # it ends by reading the loss back

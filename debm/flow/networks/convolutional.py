@@ -1,0 +1,77 @@
+"""Hollow networks for lattices and images, built on convolutions whose centre is masked."""
+
+import torch
+from einops import rearrange
+from torch import Tensor, nn
+from torch.nn.functional import conv2d, pad, silu
+
+from debm.errors import DebmError
+from debm.flow.networks.hollow import HollowNetwork, TimeEmbedding
+from debm.precision import Linear, working_type
+from debm.space import Space
+
+
+class Surroundings(nn.Module):
+    """(N, D, channels) to (N, D, width), from the other sites within `radius` on the torus."""
+
+    mask: Tensor
+
+    def __init__(self, space: Space, channels: int, width: int, radius: int) -> None:
+        super().__init__()
+        if space.shape is None:
+            raise DebmError("this flow network needs a lattice or images; use leave_one_out or leTF")
+        self.height = space.shape[0]
+        self.radius = min(radius, min(space.shape) // 2)  # below the side, or a site would see itself
+        offsets = torch.arange(-self.radius, self.radius + 1).abs()
+        distances = offsets[:, None] + offsets
+        # Zero at the centre. Elsewhere it scales the weights, so that near sites start stronger and learn faster.
+        self.register_buffer("mask", (distances > 0) / distances.clamp(min=1), persistent=False)
+        self.weight = nn.Parameter(0.3 * torch.randn(width, channels, *distances.shape))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        grid = pad(rearrange(inputs, "n (h w) c -> n c h w", h=self.height), [self.radius] * 4, "circular")
+        kernel = (self.weight * self.mask).to(inputs.dtype, memory_format=torch.channels_last)
+        return rearrange(conv2d(grid.contiguous(memory_format=torch.channels_last), kernel), "n c h w -> n (h w) c")
+
+
+class Patch(HollowNetwork):
+    """One masked convolution and the mean of all other sites, then a small MLP at each site."""
+
+    def __init__(self, space: Space, width: int = 32, depth: int = 2) -> None:
+        super().__init__(space)
+        self.surroundings = Surroundings(space, self.channels, width, radius=4)
+        self.time, self.gain = TimeEmbedding(width, 10), TimeEmbedding(width, 10)
+        self.overall = nn.Parameter(0.3 * torch.randn(self.channels, width))
+        self.hidden = nn.ModuleList(Linear(width, width) for _ in range(depth))
+        self.readout = nn.Parameter(torch.randn(width, self.outputs) * 0.01)
+
+    def forward(self, x: Tensor, t: Tensor) -> Tensor:
+        inputs, dtype = self.by_site(x), working_type(self, x)
+        others = ((inputs.sum(1, keepdim=True) - inputs) / self.space.sites).to(dtype)
+        hidden = self.surroundings(inputs.to(dtype)) + others @ self.overall.to(dtype)
+        hidden = silu(torch.addcmul(self.time(t)[:, None].to(dtype), hidden, (1 + self.gain(t))[:, None].to(dtype)))
+        for layer in self.hidden:
+            hidden = silu(layer(hidden))
+        return hidden.to(x.dtype) @ self.readout
+
+
+class LeConv(HollowNetwork):
+    """LEAPS's network (Holderrieth, Albergo and Jaakkola, 2025).
+
+    Every layer applies masked kernels to the raw state. The features at a site only choose its next kernel.
+    """
+
+    def __init__(self, space: Space, width: int = 32, depth: int = 2) -> None:
+        super().__init__(space)
+        self.time = TimeEmbedding(width)
+        self.kernels = nn.ModuleList(Surroundings(space, self.channels, width, 2 + layer) for layer in range(depth + 1))
+        self.choices = nn.ModuleList(Linear(width, 2 * width) for _ in self.kernels)
+        self.readout = nn.Parameter(torch.randn(width, self.outputs) * 0.01)
+
+    def forward(self, x: Tensor, t: Tensor) -> Tensor:
+        inputs = self.by_site(x).to(working_type(self, x))
+        hidden = self.time(t)[:, None].to(inputs.dtype)
+        for kernels, choice in zip(self.kernels, self.choices, strict=True):
+            mix, shift = choice(hidden).chunk(2, -1)
+            hidden = hidden + silu(torch.addcmul(shift, 1 + mix, kernels(inputs)))
+        return hidden.to(x.dtype) @ self.readout
