@@ -12,13 +12,31 @@ if TYPE_CHECKING:
     from debm.comparison import compare
     from debm.errors import DebmError
     from debm.model import Model
+    from debm.solving import solve
     from debm.space import Space
+    from debm.standalone.api import load_flow, train_flow
 
-__all__ = ["DebmError", "Model", "Space", "compare", "data", "energies", "fit", "load", "samplers"]
+__all__ = [
+    "DebmError",
+    "Model",
+    "Space",
+    "compare",
+    "data",
+    "energies",
+    "fit",
+    "load",
+    "load_flow",
+    "samplers",
+    "solve",
+    "train_flow",
+]
 _HOMES = {
     "fit": "api",
     "load": "api",
     "compare": "comparison",
+    "solve": "solving",
+    "train_flow": "standalone.api",
+    "load_flow": "standalone.api",
     "DebmError": "errors",
     "Model": "model",
     "Space": "space",

@@ -34,7 +34,7 @@ def assemble(config: Config, dataset: Dataset, folder: RunFolder) -> Training:
     base = marginals if config.base == "marginals" else Base.uniform(space)
 
     architecture, network = _network(config, dataset, marginals, generator)
-    energy = TotalEnergy(network, base).to(device)
+    energy = TotalEnergy(network, base, marginals).to(device)
     ranks.copy_first(energy)
     check_energy(energy.eval() if architecture.built_in else energy.train(), generator)
     if not any(parameter.requires_grad for parameter in network.parameters()):
@@ -44,7 +44,7 @@ def assemble(config: Config, dataset: Dataset, folder: RunFolder) -> Training:
     sampler = method.build() if sampler is None else sampler
     sampler.setup(space, energy.base, generator)
 
-    suited = defaults.optimisation(architecture.name, dataset)
+    suited = defaults.optimisation(architecture.name, dataset, marginals)
     if config.steps is None and config.minutes is None:
         suited["minutes"] = defaults.default_minutes(dataset)
     given = {key for key in config.model_fields_set if getattr(config, key) is not None}

@@ -1,8 +1,9 @@
-"""Defaults that follow from the data's shape: its sites, its rows, and whether they are images."""
+"""Defaults that follow from the data's shape: its sites and their entropy, its rows, and whether they are images."""
 
 from typing import Any
 
 from debm.data import Dataset
+from debm.energies import Base
 
 ENDLESS = 10**7  # the number of rows that data drawn afresh counts as
 WIDE = 1024  # features, beyond which dense couplings and deep layers cost too much
@@ -25,12 +26,13 @@ def energy_settings(name: str, dataset: Dataset) -> dict[str, Any]:
     return {}
 
 
-def optimisation(name: str, dataset: Dataset) -> dict[str, Any]:
+def optimisation(name: str, dataset: Dataset, marginals: Base) -> dict[str, Any]:
     space, rows = dataset.space, effective_rows(dataset)
     batch_size = min(rows, 1024 if rows >= ENDLESS else 256 if space.features <= 256 else 128)
     # SOAP fits far faster than Adam. It also overfits faster, so it is for data without end.
     soap = name == "MLP" and rows >= ENDLESS
-    decay = 1000 / rows if name == "RBM" else 45 * space.sites / rows
+    # The more noise a row holds, the more there is to memorise.
+    decay = 1000 / rows if name == "RBM" else 55 * marginals.entropy / rows
     return {
         "batch_size": batch_size,
         "optimiser": "soap" if soap else "adam",

@@ -1,6 +1,5 @@
 """A trained model, as users hold it."""
 
-import secrets
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -119,21 +118,10 @@ class Model:
     def read(cls, path: Path, network: nn.Module | None, trust: bool, device: torch.device) -> "Model":
         tensors, description = read_tensors(path)
         space, architecture = Space(**description["space"]), Component.of("energy", description["energy"])
-        if network is None:
-            if not (architecture.built_in or trust):
-                raise DebmError(
-                    f"{path.parent} uses the energy {architecture.name}, and importing it runs its code: "
-                    "pass --trust (trust=True) if you trust it, or give `load` an instance"
-                )
-            network = built_with(Generator(), lambda: architecture.build(space))
-        energy = TotalEnergy(network, Base.uniform(space))
-        try:
-            energy.load_state_dict(tensors)
-        except RuntimeError as error:
-            raise DebmError(f"the weights in {path} do not fit {type(network).__name__}: {error}") from error
+        energy = restore(path, architecture, space, tensors, network, trust)
         facts = {name: description[name] for name in ("log_z", "step", "sampler_log_z", "doubt")}
         codec = Codec.from_json(description["codec"])
-        return cls(energy.to(device).eval(), codec, architecture, folder=path.parent, **facts)
+        return cls(energy.to(device), codec, architecture, folder=path.parent, **facts)
 
     def _held_out(self) -> Tensor:
         if self.folder is None or not (self.folder / HELD_OUT).exists():
@@ -141,9 +129,7 @@ class Model:
         return read_tensors(self.folder / HELD_OUT)[0]["rows"]
 
     def _generator(self, seed: int | None) -> Generator:
-        if seed is not None and seed < 0:
-            raise DebmError(f"the seed cannot be negative, and is {seed}")
-        return seeded(secrets.randbits(63) if seed is None else seed, device=self.total_energy.device)
+        return seeded(seed, device=self.total_energy.device)
 
     def _checked(self, x: Tensor, lowest: int = MISSING) -> Tensor:
         if x.dim() == 3 and tuple(x.shape[1:]) == self.space.shape:
@@ -160,3 +146,28 @@ class Model:
                 f"whose value indices are 0 to {self.space.sizes[site] - 1}"
             )
         return indices
+
+
+def restore(
+    path: Path,
+    architecture: Component,
+    space: Space,
+    tensors: dict[str, Tensor],
+    network: nn.Module | None,
+    trust: bool,
+) -> TotalEnergy:
+    """The energy whose weights were stored in `path`. They go into `network`, if there is one."""
+    if network is None:
+        if not (architecture.built_in or trust):
+            raise DebmError(
+                f"{path.parent} uses the energy {architecture.name}, and importing it runs its code: "
+                "pass --trust (trust=True) if you trust it, or load it into an instance (energy=...)"
+            )
+        leading = [space] if architecture.kind == "energy" else []
+        network = built_with(Generator(), lambda: architecture.build(*leading))
+    energy = TotalEnergy(network, Base.uniform(space))
+    try:
+        energy.load_state_dict(tensors)
+    except RuntimeError as error:
+        raise DebmError(f"the weights in {path} do not fit {type(network).__name__}: {error}") from error
+    return energy.eval()

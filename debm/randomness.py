@@ -1,6 +1,7 @@
 """Random draws, always from an explicit generator."""
 
 import math
+import secrets
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -8,12 +9,17 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
+from debm.errors import DebmError
+
 T = TypeVar("T")
 LARGE_DRAW = 8192  # from here on numpy's SFC64 repays its set-up; torch's CPU generator is slower
 
 
-def seeded(*keys: int, device: torch.device | str = "cpu") -> Generator:
-    """A generator for the stream that `keys` name. Different keys give independent streams."""
+def seeded(seed: int | None, *keys: int, device: torch.device | str = "cpu") -> Generator:
+    """A generator for the stream that the seed and keys name. With no seed it is new each time."""
+    if seed is not None and seed < 0:
+        raise DebmError(f"the seed cannot be negative, and is {seed}")
+    keys = (secrets.randbits(63) if seed is None else seed, *keys)
     return Generator(device).manual_seed(int(np.random.SeedSequence(keys).generate_state(1)[0]))
 
 

@@ -13,6 +13,7 @@ from debm.errors import DebmError
 from debm.files import replacing
 
 FORMAT_VERSION = 1
+FLOW = "flow.safetensors"
 BEST, LATEST, HELD_OUT = "best.safetensors", "latest.safetensors", "held_out.safetensors"
 
 

@@ -14,6 +14,8 @@ COMMANDS = {
     "score": "give each row of a file its log-probability",
     "impute": "fill the missing cells of a file",
     "compare": "train under several samplers for equal wall time",
+    "flow": "train a flow to sample a fixed energy",
+    "solve": "find a large independent set or cut of a graph",
 }
 
 

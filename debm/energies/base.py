@@ -47,6 +47,10 @@ class Base(nn.Module):
         probs = self.log_probs.exp() * self.space.real_values(self.log_probs.device)
         return probs[:, 1] if self.space.binary else probs
 
+    @property
+    def entropy(self) -> float:
+        return float(-(self.log_probs.exp() * self.log_probs).sum())
+
     def forward(self, x: Tensor) -> Tensor:
         """E_0(x) = -log p_0(x) for encoded states."""
         energy = -(x.flatten(1) @ self.levels.flatten())

@@ -12,6 +12,7 @@ from debm.sites import sites_of
 from debm.space import Space
 
 HIDDEN_MEAN = 0.1  # hidden units start this active, and are centred on it
+HIDDEN_LOGIT = math.log(HIDDEN_MEAN / (1 - HIDDEN_MEAN))
 
 
 def _sum_softplus(activations: Tensor) -> Tensor:
@@ -27,7 +28,7 @@ class RBM(CentredEnergy):
         super().__init__(space)
         self.first = Linear(space.features, hidden)
         nn.init.normal_(self.first.weight, std=0.01)
-        nn.init.constant_(self.first.bias, math.log(HIDDEN_MEAN / (1 - HIDDEN_MEAN)))
+        nn.init.constant_(self.first.bias, HIDDEN_LOGIT)
 
     def _from_first_layer(self, activations: Tensor) -> Tensor:
         return HIDDEN_MEAN * activations.sum(-1) - _sum_softplus(activations)

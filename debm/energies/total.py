@@ -1,5 +1,6 @@
 """The total energy E = E_0 + U, which is all that samplers and estimators see of a model."""
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from debm.space import Space
 
 CHUNK_FLOATS = 2**19
 CHUNK_ROWS = 2048
+EXACT_FEATURES = 64  # up to here exact one-site changes repay their cost
 CALL_OVERHEAD = 128  # evaluations
 
 
@@ -32,12 +34,14 @@ class TotalEnergy(nn.Module):
 
     Any `nn.Module` can be the network. The methods here use its `value_and_gradient` and
     `one_site_changes` where it has them. `evaluations` counts the states that it was run on.
+    `marginals` are the data's, for a baseline, where the base is something else.
     """
 
-    def __init__(self, network: nn.Module, base: Base) -> None:
+    def __init__(self, network: nn.Module, base: Base, marginals: Base | None = None) -> None:
         super().__init__()
         self.network = network
         self.base = base
+        self.marginals = copy.deepcopy(base if marginals is None else marginals)
         self.tally = Tally()
 
     @property
@@ -71,6 +75,11 @@ class TotalEnergy(nn.Module):
     def exact_gradient(self) -> bool:
         """Whether the gradient gives the exact one-site changes."""
         return getattr(self.network, "exact_gradient", False)
+
+    @property
+    def suits_exact_changes(self) -> bool:
+        """Whether a flow is better off with exact one-site changes than with the gradient's."""
+        return self.exact_gradient or self.space.features <= EXACT_FEATURES or not self.differentiable
 
     @cached_property
     def differentiable(self) -> bool:

@@ -8,6 +8,8 @@ from debm.energies import TotalEnergy
 from debm.evaluation.ladder import Ladder
 from debm.evaluation.partition import near_base
 from debm.flow.annealing import Annealing, even_grid
+from debm.kernels import Path
+from debm.kernels.sweep import Sweep
 from debm.randomness import accepts
 from debm.space import MISSING
 
@@ -44,7 +46,7 @@ def _annealed(energy: TotalEnergy, given: Tensor, generator: Generator) -> Tenso
     """Independence Metropolis over annealing paths, which corrects the weights of the modes, then moves."""
     space, ladder = energy.space, Ladder(energy, generator).warm_up()
     if (given == MISSING).all() and near_base(energy, generator):
-        annealing, paths = Annealing(ladder.path, even_grid(1), generator), BASE_DRAWS
+        annealing, paths = Annealing(Path(energy), even_grid(1), generator), BASE_DRAWS
     else:
         annealing, paths = _long_enough(ladder, given), PATHS
     parts = []
@@ -63,7 +65,7 @@ def _long_enough(ladder: Ladder, given: Tensor) -> Annealing:
     """Double the path until the weights for the least observed row are nearly even."""
     hardest = given[(given == MISSING).sum(1).argmax()].expand(PILOT_CHAINS, -1)
     intervals = 16
-    while intervals < LONGEST_PATH:
+    while intervals < LONGEST_PATH // (8 if isinstance(ladder.kernel, Sweep) else 1):  # a sweep does much more
         if ladder.annealing(intervals).complete(*clamped(ladder.energy.space, hardest))[1].std() < GOOD_SPREAD:
             break
         intervals *= 2

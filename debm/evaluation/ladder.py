@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from debm.energies import TotalEnergy
+from debm.energies import RBM, TotalEnergy
+from debm.evaluation.joint import JointGibbs, JointPath
 from debm.evaluation.shortcut import Shortcut
 from debm.flow.annealing import Annealing
 from debm.kernels import Chains, Kernels, Path
@@ -26,7 +27,9 @@ class Ladder:
         self.kernels = Kernels(generator)
         self.kernel = self.kernels.for_path(energy)
         if shortcut:
-            self.kernel = WithLeaps(self.kernel, Leap(generator, shortcut.mixture))
+            self.kernel = WithLeaps(self.kernels.by_name["DLMC"], Leap(generator, shortcut.mixture))
+        elif isinstance(energy.network, RBM):
+            self.path, self.kernel = JointPath(energy, generator), JointGibbs(generator)
         self.knots, self.lengths = np.array([0.0, 1.0]), np.array([0.0, 1.0])
         self.spreads: dict[float, list[Tensor]] = defaultdict(list)
 

@@ -113,7 +113,7 @@ class Audit:
         mmd = math.nan
         if len(complete) > 1:
             mmd = squared_mmd(energy.space, complete, partition.states, partition.log_weights)
-        baseline = torch.cat([energy.base.log_prob(chunk) for chunk in rows.split(energy.chunk_rows)])
+        baseline = torch.cat([energy.marginals.log_prob(chunk) for chunk in rows.split(energy.chunk_rows)])
         return Evaluation(
             log_likelihood=mean - partition.forward.value,
             log_likelihood_reverse=mean - partition.reverse.value if partition.reverse else None,

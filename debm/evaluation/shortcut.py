@@ -4,12 +4,13 @@ import torch
 from torch import Generator, Tensor
 
 from debm.energies import TotalEnergy
+from debm.kernels.leap import Leap
 from debm.kernels.mixture import Mixture
 from debm.kernels.path import Chains, Path, Slopes
 
 MOST_COMPONENTS, ROWS_A_COMPONENT, EM_STEPS = 96, 20, 15
 BASE_SHARE = 0.15  # paths that start from the base still find mass that lies far from the data
-WORTHWHILE = 0.5  # nats a row by which the mixture must beat the base
+WORTHWHILE = 0.04  # the acceptance of leaps, below which paths get stuck in the mixture's components
 
 
 class Shortcut(Path):
@@ -21,7 +22,7 @@ class Shortcut(Path):
 
     @classmethod
     def fitted(cls, energy: TotalEnergy, rows: Tensor, others: Tensor, generator: Generator) -> "Shortcut | None":
-        """Fit q to `rows`. None unless it describes the `others` clearly better than the base does."""
+        """Fit q to `rows`. None unless chains that start from the `others` accept leaps to it."""
         components = min(MOST_COMPONENTS, len(rows) // ROWS_A_COMPONENT)
         if components < 2 or not energy.differentiable:
             return None
@@ -32,8 +33,9 @@ class Shortcut(Path):
         spare = mixture.counts.sum(0, keepdim=True) * BASE_SHARE
         counts, sums = torch.cat([mixture.counts, spare]), torch.cat([mixture.sums, spare * mixture.mean[None]])
         mixture = Mixture(energy.base, counts, sums)
-        gain = (mixture.log_prob(unseen, None) + energy.base(unseen)).mean()
-        return cls(energy, mixture) if gain > WORTHWHILE else None
+        path, leap = Path(energy), Leap(generator, mixture)
+        leap.run(path, path.observe(unseen), 1.0, 3)
+        return cls(energy, mixture) if leap.outcomes[-1][1] > WORTHWHILE else None
 
     def start(self, count: int, generator: Generator) -> Tensor:
         return self.sites.draw(

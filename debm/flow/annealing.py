@@ -56,9 +56,9 @@ class Annealing:
     @torch.no_grad()
     def _run(self, x: Tensor, free: Tensor | None, sign: int, visit: Visitor | None) -> tuple[Chains, Tensor]:
         path, kernel = self.path, self.kernel
-        chains = path.observe(x, free, self.flow.slopes if self.flow else kernel.slopes if kernel else "none")
-        log_weights = equal_weights(x)
         now = 0.0 if sign > 0 else 1.0
+        chains = path.enter(x, free, self.flow.slopes if self.flow else kernel.slopes if kernel else "none", now)
+        log_weights = equal_weights(x)
         for start, end in list(pairwise(self.grid))[::sign]:
             t = (start + end) / 2
             log_weights.sub_(chains.u, alpha=abs(t - now))

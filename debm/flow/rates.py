@@ -12,19 +12,23 @@ from debm.kernels import Chains, Path
 from debm.kernels.path import Slopes
 
 LEVEL_BOUND = 40.0  # on each a_i(v), which bounds the rates
+PAPERS_CLIP = 5.0  # on log p_t(y) / p_t(x), while plain rates are trained
 LOG_RATIO_BOUND = 20.0  # keeps approximate conditionals positive
 
 
 class Flow(nn.Module):
-    """The rates of a hollow network, scaled by exact conditionals or by ones from the gradient."""
+    """The rates of a hollow network, scaled by exact conditionals or by ones from the gradient.
 
-    def __init__(self, network: nn.Module, slopes: Slopes = "exact") -> None:
+    `plain` gives the paper's rates instead: max(A, 0) forward, and max(-A, 0) p_t(y) / p_t(x) backward.
+    """
+
+    def __init__(self, network: nn.Module, slopes: Slopes = "exact", plain: bool = False) -> None:
         super().__init__()
         self.network = network
-        self.slopes = slopes
+        self.slopes, self.plain = slopes, plain
 
     def forward(self, path: Path, chains: Chains, t: Tensor) -> tuple[Tensor, Tensor]:
-        """The forward less the backward rate of each move, and its conditional. t is (N,)."""
+        """The forward less the backward rate of each move, and its scale. t is (N,)."""
         x, sites = chains.x, path.sites
         assert chains.slopes is not None
         output = self.network(x, t)
@@ -38,8 +42,13 @@ class Flow(nn.Module):
             levels = torch.addcmul(levels, gate, sites.levels(sites.changes(chains.slopes, x), x), value=-1)
         else:
             log_ratios = log_ratios.clamp_(-LOG_RATIO_BOUND, LOG_RATIO_BOUND)
-        conditionals = sites.conditionals(log_ratios, x, chains.free)
-        return sites.changes(levels.clamp(-LEVEL_BOUND, LEVEL_BOUND), x) * conditionals, conditionals
+        changes = sites.changes(levels.clamp(-LEVEL_BOUND, LEVEL_BOUND), x)
+        if self.plain:
+            ratios = log_ratios.clamp_(max=PAPERS_CLIP if self.training else 80).exp_()
+            scales = ratios.where(changes < 0, 1.0) * sites.moves(x, chains.free)
+        else:
+            scales = sites.conditionals(log_ratios, x, chains.free)
+        return changes * scales, scales
 
     def xi(self, path: Path, chains: Chains, t: Tensor) -> Tensor:
         """xi_t(x). A perfect flow makes it the constant d/dt log Z_t."""

@@ -35,15 +35,21 @@ class Visits:
         return Chains(x, u, slopes, None, picked[0].kind), times[:, None].expand(-1, len(rows))
 
 
-def residual_loss(flow: Flow, path: Path, chains: Chains, times: Tensor) -> Tensor:
-    """The mean of (xi_t(x) - c_t)^2, where c_t is the mean of xi_t within the group at time t."""
-    return flow.xi(path, chains, times.flatten()).view(times.shape).var(1).mean()
+def residual_loss(flow: Flow, path: Path, chains: Chains, times: Tensor, control_variate: bool = True) -> Tensor:
+    """The mean of (xi_t(x) - c_t)^2. c_t is the mean of xi_t in the group at time t, or else that of -U alone."""
+    xi = flow.xi(path, chains, times.flatten()).view(times.shape)
+    if control_variate:
+        return xi.var(1).mean()
+    return (xi + chains.u.view(times.shape).mean(1, keepdim=True)).square().mean()
 
 
 class FlowLearner:
     """A flow with its optimiser."""
 
-    def __init__(self, flow: Flow, learning_rate: float, batch_size: int, generator: Generator) -> None:
+    def __init__(
+        self, flow: Flow, learning_rate: float, batch_size: int, generator: Generator, control_variate: bool = True
+    ) -> None:
+        self.control_variate = control_variate
         self.flow, self.batch_size, self.generator = flow, batch_size, generator
         ranks.copy_first(flow)
         self.optimiser = torch.optim.Adam(flow.parameters(), learning_rate, betas=(0.9, 0.99), fused=True)
@@ -53,7 +59,7 @@ class FlowLearner:
         """Make `steps` updates, and return their mean loss."""
         losses = []
         for _ in range(steps):
-            loss = residual_loss(self.flow, path, *visits.batch(self.batch_size, self.generator))
+            loss = residual_loss(self.flow, path, *visits.batch(self.batch_size, self.generator), self.control_variate)
             self.optimiser.zero_grad()
             loss.backward()
             ranks.average([weight.grad for weight in self.flow.parameters()])

@@ -4,12 +4,13 @@ from typing import Any, Literal
 
 from torch import Generator
 
-from debm.energies import RBM, TotalEnergy
+from debm.energies import RBM, Pairwise, TotalEnergy
 from debm.kernels.block_gibbs import BlockGibbs
 from debm.kernels.factorised import DLMC, DMALA
 from debm.kernels.gibbs import Gibbs
 from debm.kernels.gwg import GWG
 from debm.kernels.kernel import Kernel
+from debm.kernels.sweep import Sweep
 
 Move = Literal["auto", "DLMC", "DMALA", "GWG", "Gibbs", "BlockGibbs"]
 
@@ -19,11 +20,13 @@ class Kernels:
 
     def __init__(self, generator: Generator, move: Move = "auto") -> None:
         self.move = move
-        kernels = (DLMC(generator), DMALA(generator), GWG(generator), Gibbs(generator), BlockGibbs(generator))
-        self.by_name: dict[str, Kernel] = {type(kernel).__name__: kernel for kernel in kernels}
+        kinds = (DLMC, DMALA, GWG, Gibbs, BlockGibbs, Sweep)
+        self.by_name: dict[str, Kernel] = {kind.__name__: kind(generator) for kind in kinds}
 
     def for_path(self, energy: TotalEnergy) -> Kernel:
         """The kernel for any t. Block Gibbs exists only at t = 1, so the automatic choice stands in for it."""
+        if self.move == "auto" and isinstance(energy.network, Pairwise) and not energy.space.binary:
+            return self.by_name["Sweep"]
         if self.move in ("auto", "BlockGibbs"):
             return self.by_name["DLMC" if energy.differentiable else "Gibbs"]
         return self.by_name[self.move]

@@ -26,18 +26,17 @@ class Leap(Metropolis):
 
 
 class WithLeaps(Kernel):
-    """A local kernel, with a leap in place of every third move for as long as any leaps are accepted."""
+    """A local kernel, with a leap in place of every third move."""
 
     def __init__(self, local: Kernel, leap: Leap) -> None:
         super().__init__(local.generator)
         self.local, self.leap, self.slopes = local, leap, local.slopes
-        self.steps, self.useful = 0, True
+        self.steps = 0
 
     def step(self, path: Path, chains: Chains, t: float) -> Chains:
         self.steps += 1
-        return (self.leap if self.useful and self.steps % 3 == 0 else self.local).step(path, chains, t)
+        return (self.leap if self.steps % 3 == 0 else self.local).step(path, chains, t)
 
     def tune(self) -> dict[str, float]:
-        if len(self.leap.outcomes) >= 16:
-            self.useful = self.leap.tune()["move_acceptance"] > 1e-3
+        self.leap.tune()
         return self.local.tune()

@@ -63,6 +63,10 @@ class Path:
             return Chains(x, self.energy.learned(x), slopes, free, kind)
         return Chains(x, *self.energy.learned_with_gradient(x), free, kind)
 
+    def enter(self, x: Tensor, free: Tensor | None, kind: Slopes, t: float) -> Chains:
+        """Begin a run from states that follow p_t."""
+        return self.observe(x, free, kind)
+
     def with_slopes(self, chains: Chains, kind: Slopes) -> Chains:
         """The same chains with slopes of this kind, evaluated again only if they are not at hand."""
         if kind == "none":

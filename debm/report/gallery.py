@@ -3,19 +3,22 @@
 from matplotlib.figure import Figure
 from torch import Generator, Tensor
 
+from debm.completions import clamped
 from debm.energies import Base
+from debm.evaluation.ladder import Ladder
 from debm.randomness import permutation
 from debm.report.landscape import Landscape
 from debm.report.plane import plane_landscape
 from debm.report.snapshot import Snapshot
 from debm.report.weights import couplings, filters, heat_map, image_grids
+from debm.space import MISSING
 
-SHOWN_ROWS = 1500
+SHOWN_ROWS, INPAINTED_ROWS = 1500, 16
 
 
 class Gallery:
     def __init__(self, base: Base, rows: Tensor, generator: Generator) -> None:
-        self.space = base.space
+        self.space, self.generator = base.space, generator
         self.data = base.fill(rows[permutation(len(rows), generator)[:SHOWN_ROWS]], generator)
         self.landscape = Landscape(base, self.data, generator)
 
@@ -27,6 +30,7 @@ class Gallery:
         if space.shape:
             grids = {"data": self.data, "samples": snapshot.samples, "negatives": snapshot.negatives}
             figures["samples"] = image_grids(space, grids)
+            figures["inpainting"] = self._inpainting(snapshot)
         if (matrix := couplings(network)) is not None:
             figures["couplings"] = heat_map("couplings", matrix, "site")
         elif (weights := filters(network, space)) is not None and not space.gray_scale:
@@ -35,3 +39,15 @@ class Gallery:
             else:
                 figures["filters"] = heat_map("filters", weights, "hidden unit")
         return figures
+
+    def _inpainting(self, snapshot: Snapshot) -> Figure:
+        """Images whose lower half is drawn by a short annealing run, with the upper half clamped."""
+        space, rows = self.space, self.data[:INPAINTED_ROWS]
+        given = rows.clone()
+        given[:, space.sites // 2 :] = MISSING
+        ladder = Ladder(snapshot.energy, self.generator)
+        for intervals in (4, 4, 4, 32):  # the first runs tune the step sizes
+            ends = ladder.annealing(intervals).complete(*clamped(space, given))[0]
+        filled = space.decode(ladder.settle(ends.x, ends.free, 32).x)
+        shown = rows.where(given != MISSING, (space.values - 1) / 2)
+        return image_grids(space, {"data": rows, "given": shown, "inpainted": filled}, side=4)

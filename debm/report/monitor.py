@@ -17,7 +17,7 @@ from debm.report.board import Board
 from debm.report.gallery import Gallery
 from debm.report.snapshot import Snapshot
 from debm.samplers import Negatives
-from debm.weights import resample
+from debm.weights import effective_share, resample
 
 CURVE_SECONDS = 1.0
 FIGURE_SHARE = 0.025  # of the time
@@ -68,7 +68,9 @@ class Monitor:
         self.drawing_seconds += time.monotonic() - began
 
     def _evened(self, states: Tensor, log_weights: Tensor) -> Tensor:
-        """Resampled to equal weights, with the distinct states first."""
+        """Resampled to equal weights, with the distinct states first. As they are, if that would leave only a few."""
+        if effective_share(log_weights) < 0.1:
+            return states.long()
         chosen = resample(log_weights, self.generator)
         repeats = torch.cat([chosen.new_zeros(1, dtype=torch.bool), chosen.diff() == 0])
         return states[chosen[repeats.int().argsort(stable=True)]].long()

@@ -12,15 +12,15 @@ from debm.space import Space
 SIDE = 8  # images along each side of a grid
 
 
-def image_grids(space: Space, grids: dict[str, Tensor]) -> Figure:
+def image_grids(space: Space, grids: dict[str, Tensor], side: int = SIDE) -> Figure:
     """One titled grid for each set of (N, D) images."""
     from torchvision.utils import make_grid  # slow to import, and needed for images only
 
     assert space.shape is not None
     figure, axes = panels(*grids, width=4.2, height=4.4)
     for axis, rows in zip(axes, grids.values(), strict=True):
-        images = rearrange(rows[: SIDE * SIDE].float().cpu(), "n (h w) -> n 1 h w", h=space.shape[0])
-        axis.imshow(make_grid(images, SIDE, padding=1, normalize=True, pad_value=0.5)[0].numpy(), cmap="gray")
+        images = rearrange(rows[: side * side].float().cpu(), "n (h w) -> n 1 h w", h=space.shape[0])
+        axis.imshow(make_grid(images, side, padding=1, normalize=True, pad_value=0.5)[0].numpy(), cmap="gray")
         axis.set_axis_off()
     return figure
 

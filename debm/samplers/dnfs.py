@@ -25,7 +25,6 @@ from debm.weights import Estimate, effective_share, log_mean, log_mean_estimate
 
 Several = Annotated[int, Field(ge=2)]
 FLOW_BATCH = 256
-EXACT_FEATURES = 64  # up to here exact conditionals repay their cost
 PATH_MOVES = 2  # in each interval
 COMPONENTS, MIXTURE_ROWS, MIXTURE_MEMORY = 128, 256, 0.95
 
@@ -101,8 +100,7 @@ class DNFS(Sampler):
     def _slopes(self, energy: TotalEnergy) -> Slopes:
         if self.conditionals != "auto":
             return self.conditionals
-        cheap = energy.exact_gradient or self.space.features <= EXACT_FEATURES
-        return "exact" if cheap or not self.persistent or not energy.differentiable else "gradient"
+        return "exact" if energy.suits_exact_changes or not self.persistent else "gradient"
 
     def _annealing(self, path: Path) -> Annealing:
         self.learner.flow.slopes = self._slopes(path.energy)

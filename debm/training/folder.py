@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from debm.errors import DebmError
 from debm.files import replacing
-from debm.storage import BEST, FORMAT_VERSION, HELD_OUT, LATEST, check_version
+from debm.storage import BEST, FLOW, FORMAT_VERSION, HELD_OUT, LATEST, check_version
 
 
 class RunFolder:
@@ -42,7 +42,7 @@ class RunFolder:
                 raise DebmError(f"{self.path} holds no run to resume")
             if not resume and self.checkpoint.exists():
                 raise DebmError(f"{self.path} already holds a run: pass --resume, or choose another --out")
-            for file in (self.config, self.best, self.latest, self.held_out, self.results):
+            for file in (self.config, self.best, self.latest, self.held_out, self.results, self.path / FLOW):
                 if not resume and file.exists():
                     raise DebmError(f"{file} would be overwritten: choose another --out")
             for partial in self.path.rglob(".partial-*"):

@@ -8,12 +8,14 @@ from torch import nn
 from debm.energies import Base, TotalEnergy
 from debm.evaluation import fresh
 from debm.evaluation.allowance import Allowance
+from debm.evaluation.ladder import Ladder
 from debm.evaluation.likelihood import Audit
 from debm.evaluation.missing import likeliest_values, log_marginals
 from debm.evaluation.mmd import squared_mmd
+from debm.evaluation.shortcut import Shortcut
 from debm.randomness import seeded
 from debm.space import MISSING, Space
-from debm.weights import equal_weights
+from debm.weights import equal_weights, log_mean_estimate
 
 spaces = pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
 
@@ -41,6 +43,23 @@ def test_each_method_finds_the_exact_likelihood(space, method, kind):
     assert (found.log_likelihood_reverse is not None) == (method == "ais")
     assert found.std_error == pytest.approx(float(values.std()) / math.sqrt(500), rel=1e-4)
     assert found.independent_baseline == pytest.approx(float(-energy.base(space.encode(rows)).mean()), rel=1e-5)
+
+
+@pytest.mark.parametrize("route", ["mixture", "hidden units", "base"])
+@spaces
+def test_every_annealing_route_has_the_mean_weight_z(space, route):
+    energy, generator = peaked(space, "MLP" if route == "base" else "RBM"), seeded(0)
+    states, probabilities, log_z = exact(energy)
+    rows = draw(states, probabilities, 20_000, generator)
+    shortcut = Shortcut.fitted(energy, rows[:200], rows[200:400], generator) if route == "mixture" else None
+    assert (shortcut is not None) == (route == "mixture")
+    with torch.no_grad():
+        annealing = Ladder(energy, generator, shortcut).warm_up().annealing(6)
+        forward = log_mean_estimate(annealing.draw(20_000)[1])
+        inverse = log_mean_estimate(-annealing.backward(space.encode(rows), None)[1])
+    assert max(forward.std_error, inverse.std_error) < 0.03
+    assert forward.value == pytest.approx(log_z, abs=4 * forward.std_error)
+    assert -inverse.value == pytest.approx(log_z, abs=4 * inverse.std_error)
 
 
 class Planted(nn.Module):

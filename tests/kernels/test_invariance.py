@@ -1,12 +1,14 @@
 import pytest
 import torch
-from targets import BITS, SPACES, condition, draw, exact, fit_p_value, peaked
+from targets import BITS, MIXED, SPACES, condition, draw, exact, fit_p_value, peaked
 
+from debm.completions import clamped
 from debm.energies import Base, Pairwise, TotalEnergy
 from debm.errors import DebmError
 from debm.kernels import Kernels, Path
 from debm.kernels.leap import Leap
 from debm.kernels.mixture import Mixture
+from debm.kernels.sweep import Sweep
 from debm.randomness import seeded
 from debm.space import MISSING, Space
 
@@ -47,6 +49,16 @@ def test_a_fully_clamped_row_stays(name, space):
     x, path = energy.base.sample(200, generator), Path(energy)
     chains = path.observe(x, torch.zeros(200, space.sites))
     assert torch.equal(kernel_named(name, energy, generator).run(path, chains, 1.0, 3).x, x)
+
+
+@pytest.mark.parametrize("clamps", [False, True], ids=["free", "clamped"])
+def test_sweeps_reach_their_target_from_the_base(clamps):
+    energy, generator, given = peaked(MIXED, "Pairwise"), seeded(0), condition(MIXED, clamps)
+    x, free = clamped(MIXED, given.expand(CHAINS, -1))
+    path, kernel = Path(energy), Kernels(generator).for_path(energy)
+    ends = kernel.run(path, path.observe(energy.base.complete(x, free, generator), free), 0.7, 12)
+    assert isinstance(kernel, Sweep)
+    assert fit_p_value(MIXED.decode(ends.x), *exact(energy, given, 0.7)[:2]) > 1e-3
 
 
 def test_gwg_mixes_where_every_flip_is_accepted():

@@ -17,7 +17,8 @@ def events(folder):
 
 
 @pytest.mark.parametrize(
-    ("data", "pictures"), [("moons", {"energy", "landscape"}), ("digits", {"energy", "samples", "filters"})]
+    ("data", "pictures"),
+    [("moons", {"energy", "landscape"}), ("digits", {"energy", "samples", "inpainting", "filters"})],
 )
 def test_a_run_logs_its_curves_and_pictures(data, pictures, tmp_path):
     debm.fit(data, out=tmp_path, steps=30, sampler={"budget": 10}, progress=False)

@@ -1,0 +1,30 @@
+"""debm solve"""
+
+from argparse import Namespace
+from dataclasses import asdict
+from typing import get_args
+
+from debm.cli.options import print_json
+from debm.cli.parser import Parser
+from debm.problems.objectives import PROBLEMS
+from debm.problems.reading import Format
+from debm.solving import solve
+
+
+def describe(parser: Parser) -> None:
+    parser.add_argument("problem", choices=PROBLEMS, help="maximum independent set, or weighted max cut")
+    parser.add_argument("graph", metavar="GRAPH", help="a DIMACS, Gset or edge-list file")
+    parser.add_argument("--seconds", type=float, default=5.0, help="how long to search (default: 5)")
+    parser.add_argument("--move", choices=["DLMC", "DMALA", "GWG"], default="DLMC")
+    parser.add_argument("--format", choices=get_args(Format), default="auto")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--device", default="auto", help="auto (CUDA where present), cpu, cuda or cuda:N")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def run(arguments: Namespace) -> None:
+    solution = solve(**{name: value for name, value in vars(arguments).items() if name != "json"})
+    if arguments.json:
+        print_json(asdict(solution))
+    else:
+        print(f"value  {solution.value}\nnodes  {' '.join(map(str, solution.nodes))}")

@@ -1,0 +1,1 @@
+"""Graph problems, solved by sampling: maximum independent set and weighted max cut."""

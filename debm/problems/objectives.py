@@ -1,0 +1,90 @@
+"""Each problem as an energy over one bit a node, with the way from a sample to a checked answer."""
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor, nn
+
+from debm.problems.graph import Graph
+from debm.space import Space
+
+DENSE_NODES = 1000
+PENALTY = 1.0001  # for an edge inside the set; above 1, so that the optimum is feasible
+
+
+class Problem(nn.Module, ABC):
+    """U(x) = -gains . x + the sum of `costs` over the edges whose ends are both 1."""
+
+    exact_gradient = True
+    coldest: float  # the inverse temperature at t = 1
+    ends: Tensor
+    weights: Tensor
+    gains: Tensor
+    matrix: Tensor
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__()
+        self.graph, self.space = graph, Space.bits(len(graph.index))
+        for name, value in zip(("ends", "weights"), graph.tensors(), strict=True):
+            self.register_buffer(name, value)
+        gains, costs = self.terms()
+        both_ways, size = torch.cat([self.ends, self.ends.flip(0)], 1), (self.space.sites,) * 2
+        matrix = torch.sparse_coo_tensor(both_ways, self.coldest * costs.float().repeat(2), size, check_invariants=True)
+        self.register_buffer("gains", self.coldest * gains.float())
+        self.register_buffer("matrix", matrix.to_dense() if size[0] <= DENSE_NODES else matrix.coalesce())
+
+    @abstractmethod
+    def terms(self) -> tuple[Tensor, Tensor]:
+        """The gain of each node and the cost of each edge."""
+
+    @abstractmethod
+    def answer(self, state: Tensor) -> tuple[float, Tensor]:
+        """A feasible (D,) mask made from a boolean state, with its value counted from the graph itself."""
+
+    def value_and_gradient(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        pull = (self.matrix @ x.T).T.contiguous() if self.matrix.is_sparse else x @ self.matrix
+        return (x * (pull / 2 - self.gains)).sum(1), pull - self.gains
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.value_and_gradient(x)[0]
+
+
+class IndependentSet(Problem):
+    """Weights are ignored. A node with a self-loop is never in the set."""
+
+    coldest = 5.0
+
+    def terms(self) -> tuple[Tensor, Tensor]:
+        gains = torch.ones(self.space.sites)
+        gains[list(self.graph.looped)] = -2.0
+        return gains, torch.full_like(self.weights, PENALTY)
+
+    def answer(self, state: Tensor) -> tuple[float, Tensor]:
+        """Drop one end of each edge inside the set, then add nodes until none fits."""
+        allowed = self.gains > 0
+        chosen = self._without_conflicts(state & allowed)
+        while (room := allowed & ~chosen & (self.value_and_gradient(chosen[None].float())[1][0] < 0)).any():
+            chosen |= self._without_conflicts(room)
+        if chosen[self.ends].all(0).any():
+            raise RuntimeError("the answer is not an independent set")
+        return int(chosen.sum()), chosen
+
+    def _without_conflicts(self, mask: Tensor) -> Tensor:
+        return mask.index_fill(0, self.ends[1, mask[self.ends].all(0)], False)
+
+
+class MaxCut(Problem):
+    """A self-loop is never cut."""
+
+    coldest = 4.0
+
+    def terms(self) -> tuple[Tensor, Tensor]:
+        scaled = self.weights / self.weights.abs().mean().clamp(min=1e-300)
+        return scaled.new_zeros(self.space.sites).index_add_(0, self.ends.flatten(), scaled.repeat(2)), 2 * scaled
+
+    def answer(self, state: Tensor) -> tuple[float, Tensor]:
+        value = float(self.weights[state[self.ends[0]] != state[self.ends[1]]].sum())
+        return int(value) if value.is_integer() else value, state
+
+
+PROBLEMS: dict[str, type[Problem]] = {"mis": IndependentSet, "maxcut": MaxCut}

@@ -1,0 +1,105 @@
+"""Graph files: DIMACS, Gset and plain edge lists."""
+
+import re
+from collections.abc import Hashable
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from debm.errors import DebmError
+from debm.problems.graph import Graph
+
+Format = Literal["auto", "dimacs", "gset", "edges"]
+Line = tuple[str, list[str]]  # where it is, and its fields
+MOST_NODES = 1_000_000
+FIELD = re.compile(r'"([^"]*)"|([^\s,;"]+)')
+DELIMITED = re.compile(r'\s*(?:"([^"]*)"|([^,;\t"]*[^\s,;"]))')
+HEADERS = {("source", "target"), ("from", "to"), ("src", "dst"), ("node1", "node2")}
+
+
+def as_graph(source: Any, format: Format = "auto") -> Graph:
+    """From a path or a networkx graph."""
+    if isinstance(source, str | PathLike):
+        return read_graph(Path(source).expanduser(), format)
+    if not hasattr(source, "is_multigraph"):
+        raise DebmError(f"expected a path or a networkx graph, not {type(source).__name__}")
+    return Graph.from_networkx(source)
+
+
+def read_graph(path: Path, format: Format = "auto") -> Graph:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise DebmError(f"cannot read the graph {path}: {error}") from error
+    lines = [(f"{path}, line {number}", _fields(line)) for number, line in enumerate(text.splitlines(), 1)]
+    lines = [line for line in lines if line[1]]
+    readers = {"dimacs": _dimacs, "gset": _gset, "edges": _edge_list}
+    return readers[_recognise(lines) if format == "auto" else format](lines) if lines else Graph()
+
+
+def _fields(line: str) -> list[str]:
+    """Commas, semicolons or tabs separate labels that may hold blanks. Otherwise blanks do."""
+    line = line.strip()
+    if line.startswith(("#", "%")):
+        return []
+    worded = re.search(r"[,;\t]", line) and not re.match(r"[cpe]\s|[\d\s.+-]+$", line)
+    return [quoted or bare for quoted, bare in (DELIMITED if worded else FIELD).findall(line)]
+
+
+def _recognise(lines: list[Line]) -> str:
+    if any(fields[0] == "p" and len(fields) == 4 for _, fields in lines):
+        return "dimacs"
+    (where, first), rest = lines[0], [fields for _, fields in lines[1:]]
+    if len(first) != 2 or not all(map(str.isdecimal, first)):
+        return "edges"
+    if any(len(fields) == 3 for fields in rest):
+        return "gset"
+    nodes, edges = map(int, first)
+    if edges == len(rest) and all(end.isdecimal() and 0 < int(end) <= nodes for fields in rest for end in fields):
+        raise DebmError(f"{where} is either an edge or the counts of nodes and edges: pass --format edges or gset")
+    return "edges"
+
+
+def _dimacs(lines: list[Line]) -> Graph:
+    (where, header), *rest = [line for line in lines if line[1][0] != "c"] or lines
+    if header[0] != "p":
+        raise DebmError(f"{where}: expected `p edge NODES EDGES` before any edge")
+    for place, fields in rest:
+        if fields[0] != "e":
+            raise DebmError(f"{place}: expected `e NODE NODE`, not {' '.join(fields)!r}")
+    return _gset([(where, header[2:]), *((place, fields[1:]) for place, fields in rest)])
+
+
+def _gset(lines: list[Line]) -> Graph:
+    """The counts of nodes and edges, then edges between nodes that are numbered from 1."""
+    (where, header), *rest = lines
+    if len(header) != 2 or not all(map(str.isdecimal, header)) or int(header[0]) > MOST_NODES:
+        raise DebmError(f"{where}: expected the counts of nodes (at most {MOST_NODES:,}) and edges")
+    nodes, edges = map(int, header)
+    graph = Graph({node + 1: node for node in range(nodes)})
+    for place, fields in rest:
+        if len(fields) not in (2, 3) or not all(end.isdecimal() and int(end) in graph.index for end in fields[:2]):
+            raise DebmError(f"{place}: expected two nodes from 1 to {nodes}, not {' '.join(fields)!r}")
+        graph.add_edge(int(fields[0]), int(fields[1]), fields[2] if fields[2:] else 1, place)
+    if edges not in (len(rest), len(graph.edges), 2 * len(rest)):  # some files count each direction
+        raise DebmError(f"{where} announces {edges:,} edges, but {len(rest):,} follow")
+    return graph
+
+
+def _edge_list(lines: list[Line]) -> Graph:
+    """`NODE NODE [WEIGHT]` for an edge, and a lone `NODE` for one that may have none."""
+    if tuple(field.lower() for field in lines[0][1][:2]) in HEADERS:
+        lines = lines[1:]
+    worded = [where for where, fields in lines if not all(re.fullmatch(r"0|-?[1-9]\d*", end) for end in fields[:2])]
+    if len(worded) == 1 and len(lines) > 3:
+        raise DebmError(f"{worded[0]} alone does not start with whole numbers; if it is a title, put # before it")
+    graph = Graph()
+    for where, fields in lines:
+        ends: list[Hashable] = [end if worded else int(end) for end in fields[:2]]
+        if len(fields) > 3:
+            raise DebmError(f"{where}: expected `NODE NODE [WEIGHT]`, not {' '.join(fields)!r}")
+        if len(fields) == 1:
+            graph.add_node(ends[0])
+        else:
+            graph.add_edge(ends[0], ends[1], fields[2] if fields[2:] else 1, where)
+    return graph

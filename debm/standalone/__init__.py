@@ -1,0 +1,1 @@
+"""The flow on its own, as a sampler for a fixed energy."""

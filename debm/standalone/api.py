@@ -1,0 +1,110 @@
+"""`debm.train_flow` and `debm.load_flow`."""
+
+import copy
+import math
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from torch import Generator, nn
+
+from debm.api import load, unused_folder
+from debm.components import BUILT_IN, Component
+from debm.config import as_mapping, merge, read_config, validated
+from debm.devices import choose_device
+from debm.energies import Base, TotalEnergy
+from debm.energies.contract import check_energy
+from debm.energies.lattice import Lattice
+from debm.errors import DebmError
+from debm.model import Model
+from debm.randomness import built_with, seeded
+from debm.report.console import progress_bar, say
+from debm.space import Space
+from debm.standalone.config import FlowConfig
+from debm.standalone.loop import train
+from debm.standalone.trained import TrainedFlow
+from debm.training.folder import RunFolder
+
+
+def train_flow(
+    target: Any = None,
+    *,
+    out: str | Path | None = None,
+    config: str | Path | None = None,
+    trust: bool = False,
+    progress: bool = True,
+    **settings: Any,
+) -> TrainedFlow:
+    """Train a flow on a fixed target, store it in `out`, and return it with its `report`.
+
+    The target is `Ising(...)`, `Potts(...)`, a model, a run's folder, or your own energy with `sites`.
+    """
+    from debm.report.board import Board  # brings in TensorBoard and matplotlib
+    from debm.report.histograms import weighted_histograms
+
+    settings |= {} if target is None else {"target": target}
+    settings = merge(read_config(config), settings) if config else settings
+    out = out or settings.get("out")
+    checked = validated(FlowConfig, {key: value for key, value in settings.items() if key != "out"})
+    generator = seeded(checked.seed, device=choose_device(checked.device))
+    energy, component, offset = _target(checked, trust, generator)
+    check_energy(energy.to(generator.device), generator)
+    trained = TrainedFlow.untrained(energy, component, offset, checked, generator)
+
+    folder = RunFolder(out or unused_folder(component.name, "flow-"))
+    with folder.claimed(resume=False), closing(Board(folder.path)) as board, progress_bar(progress) as bar:
+        step = 0
+        try:
+            for step, done, diagnostics in train(trained, generator):
+                board.write("flow", diagnostics, step)
+                bar.set_postfix_str(f"step {step}, residual {diagnostics['residual_loss']:.3g}", refresh=False)
+                bar.update(min(done, 1.0) - bar.n)
+                if not math.isfinite(diagnostics["residual_loss"]):
+                    raise FloatingPointError("its loss is not finite")
+        except FloatingPointError as error:
+            raise DebmError(f"the flow diverged ({error}): lower --learning_rate") from error
+        trained.save(folder.path)
+        folder.write_config({"target": component.as_dict()} | trained.config.model_dump(exclude={"target"}))
+        states, log_weights = trained.sample(checked.samples, checked.seed + 1)
+        trained.report = trained.describe(states, log_weights) | {"steps": step}
+        trained.save(folder.path)
+        folder.write_results(trained.report)
+        quantities = {"energy": energy.of_states(states).cpu() - offset}
+        if isinstance(energy.network, Lattice):
+            quantities["magnetisation"] = energy.network.magnetisation(energy.space.encode(states))
+        board.show({"histograms": weighted_histograms(quantities, log_weights)}, step)
+    if progress:
+        say(f"the flow is in {folder.path}")
+    return trained
+
+
+def load_flow(
+    folder: str | Path, energy: nn.Module | None = None, trust: bool = False, device: str = "auto"
+) -> TrainedFlow:
+    """Open a stored flow. As in `load`, an energy from outside debm needs `trust`, or an instance."""
+    return TrainedFlow.read(Path(folder).expanduser(), energy, trust, choose_device(device))
+
+
+def _target(config: FlowConfig, trust: bool, generator: Generator) -> tuple[TotalEnergy, Component, float]:
+    """The total energy, its description, and the log Z that it lacks."""
+    mapping = as_mapping(config.target)
+    named = mapping.get("class")
+    if named is None:
+        raise DebmError("no target was given: pass --target with Ising, Potts, a run's folder or a class")
+    if isinstance(named, str | Path) and named not in BUILT_IN["target"] and Path(named).expanduser().is_dir():
+        named = load(named, trust=trust)
+    if isinstance(named, Model):
+        return copy.deepcopy(named.total_energy), named.architecture, 0.0
+    component = Component.of("target", mapping)
+    if not (isinstance(component.load(), type) and issubclass(component.load(), nn.Module)):
+        raise DebmError(f"the target {component.name} is not a subclass of torch.nn.Module")
+    network = copy.deepcopy(named) if isinstance(named, nn.Module) else None
+    if component.built_in:
+        component, space = component.resolved(), (network := network or component.build()).space
+    else:
+        component.kind, space = "energy", getattr(network, "space", None)
+        if space is None and config.sites is None:
+            raise DebmError(f"the target {component.name} needs --sites, and --values unless they are bits")
+        space = space or Space((config.values,) * (config.sites or 0))
+        network = built_with(generator, lambda: component.build(space)) if network is None else network
+    return TotalEnergy(network, Base.uniform(space)).eval(), component, math.log(space.count)

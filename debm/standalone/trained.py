@@ -1,0 +1,93 @@
+"""A flow together with the target that it was trained on."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Generator, Tensor, nn
+
+from debm.components import Component
+from debm.energies import TotalEnergy
+from debm.energies.lattice import Lattice
+from debm.flow.annealing import Annealing, even_grid
+from debm.flow.networks import hollow_network
+from debm.flow.rates import Flow
+from debm.kernels import Path as AnnealingPath
+from debm.model import restore
+from debm.randomness import seeded
+from debm.space import Space
+from debm.standalone.config import FlowConfig
+from debm.storage import FLOW, read_tensors, write_tensors
+from debm.weights import effective_share, log_mean_estimate, weighted_mean
+
+CHUNK_SITES = 2**15  # paths times sites at a time on a CPU, so that the network's layers stay in the cache
+
+
+@dataclass(repr=False)
+class TrainedFlow:
+    """`offset` is what the target's log Z has over that of the total energy, whose base is normalised."""
+
+    energy: TotalEnergy
+    target: Component
+    offset: float
+    config: FlowConfig
+    flow: Flow
+    report: dict[str, Any] | None = None
+
+    @classmethod
+    def untrained(
+        cls, energy: TotalEnergy, target: Component, offset: float, config: FlowConfig, generator: Generator
+    ) -> "TrainedFlow":
+        name = config.network or ("patch" if isinstance(energy.network, Lattice) else "leave_one_out")
+        network = hollow_network(name, energy.space, config.width, config.depth, generator)
+        exact = config.rates == "plain" or energy.suits_exact_changes
+        flow = Flow(network, "exact" if exact else "gradient", plain=config.rates == "plain")
+        return cls(energy, target, offset, config.model_copy(update={"network": name}), flow)
+
+    def sample(self, count: int, seed: int | None = None) -> tuple[Tensor, Tensor]:
+        """(count, D) states and their raw float64 log-weights. The mean weight estimates the target's Z."""
+        space, generator = self.energy.space, seeded(seed, device=self.energy.device)
+        annealing = Annealing(AnnealingPath(self.energy), even_grid(self.config.intervals), generator, self.flow)
+        chunk = max(128, CHUNK_SITES // space.sites) * (1 if generator.device.type == "cpu" else 32)
+        parts = [annealing.draw(min(chunk, count - start)) for start in range(0, count, chunk)]
+        states = torch.cat([space.decode(chains.x) for chains, _ in parts])
+        return states.cpu(), torch.cat([log_weights for _, log_weights in parts]).cpu() + self.offset
+
+    def describe(self, states: Tensor, log_weights: Tensor) -> dict[str, Any]:
+        """The ESS and log Z, and on a lattice the thermodynamics per site, each with its standard error."""
+        log_z, lattice = log_mean_estimate(log_weights), self.energy.network
+        report: dict[str, Any] = {"ess": effective_share(log_weights), "samples": len(states)}
+        report |= {"log_z": log_z.value, "log_z_std_error": log_z.std_error}
+        if isinstance(lattice, Lattice):
+            sites, energies = lattice.space.sites, self.energy.of_states(states).cpu().double() - self.offset
+            mean, weights = weighted_mean(energies, log_weights), log_weights.softmax(0)
+            entropy_error = float((weights * (energies - mean.value + 1) - 1 / len(weights)).norm())
+            report |= {"entropy": (log_z.value + mean.value) / sites, "entropy_std_error": entropy_error / sites}
+            for name, value, error in (("free_energy", -log_z.value, log_z.std_error), ("internal_energy", *mean)):
+                scale = lattice.beta * sites  # at beta = 0 neither has a finite value to estimate
+                report[name], report[f"{name}_std_error"] = (
+                    (value / scale, error / abs(scale)) if scale else (None,) * 2
+                )
+        return report
+
+    def save(self, folder: Path) -> None:
+        description = {"space": asdict(self.energy.space), "kind": self.target.kind, "target": self.target.as_dict()}
+        description |= {"config": self.config.model_dump(exclude={"target"}), "report": self.report}
+        both = nn.ModuleDict({"energy": self.energy, "flow": self.flow})
+        write_tensors(folder / FLOW, both.state_dict(), description | {"offset": self.offset})
+
+    @classmethod
+    def read(cls, folder: Path, network: nn.Module | None, trust: bool, device: torch.device) -> "TrainedFlow":
+        tensors, stored = read_tensors(folder / FLOW)
+        energy, flow = (
+            {name.removeprefix(part): value for name, value in tensors.items() if name.startswith(part)}
+            for part in ("energy.", "flow.")
+        )
+        target, space = Component.of(stored["kind"], stored["target"]), Space(**stored["space"])
+        total = restore(folder / FLOW, target, space, energy, network, trust).to(device)
+        config = FlowConfig(**stored["config"])
+        trained = cls.untrained(total, target, stored["offset"], config, Generator(device))
+        trained.flow.eval().load_state_dict(flow)
+        trained.report = stored["report"]
+        return trained

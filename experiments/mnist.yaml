@@ -1,0 +1,2 @@
+data: binarized_mnist
+minutes: 5
