@@ -26,9 +26,16 @@ from debm.training.learner import Learner
 from debm.training.loop import Training
 from debm.training.watch import Watch
 
+MOST_FEATURES = 200_000
+
 
 def assemble(config: Config, dataset: Dataset, folder: RunFolder) -> Training:
     device, space = choose_device(config.device), dataset.space
+    if space.features > MOST_FEATURES:
+        raise DebmError(
+            f"{space.sites:,} sites of up to {space.values:,} values make {space.features:,} features, and the limit "
+            f"is {MOST_FEATURES:,}: drop or bin the columns with the most values"
+        )
     generator = seeded(config.seed, ranks.rank(), device=device)
     marginals = Base.marginals(space, dataset.train)
     base = marginals if config.base == "marginals" else Base.uniform(space)
@@ -67,7 +74,7 @@ def _component(kind: Kind, value: Any, default: str, parent: type) -> tuple[Comp
     mapping = {"class": default} | as_mapping(value)
     component = Component.of(kind, mapping)
     loaded = component.load()
-    if not (isinstance(loaded, type) and issubclass(loaded, parent)):
+    if not issubclass(loaded, parent):
         raise DebmError(f"the {kind} {component.name} is not a subclass of {parent.__module__}.{parent.__name__}")
     return component, mapping["class"] if isinstance(mapping["class"], parent) else None
 

@@ -75,6 +75,8 @@ class Component:
                 self.loaded = getattr(importlib.import_module(module or HOMES[self.kind]), name)
             except (ImportError, AttributeError) as error:
                 raise DebmError(f"cannot import the {self.kind} {self.name}: {error}") from error
+            if not isinstance(self.loaded, type):
+                raise DebmError(f"the {self.kind} {self.name} is not a class")
         return self.loaded
 
     def parameters(self) -> dict[str, inspect.Parameter]:

@@ -9,20 +9,24 @@ from torch import Generator, Tensor, nn
 
 from debm.completions import blank_row
 from debm.components import Component
-from debm.data import Codec, Source
-from debm.energies import Base, TotalEnergy
+from debm.data import NAMES, Codec, Source, load_dataset
+from debm.energies import TotalEnergy
+from debm.energies.stored import restore, stored_form
 from debm.errors import DebmError
 from debm.evaluation.allowance import Allowance
 from debm.evaluation.fresh import fresh_samples
 from debm.evaluation.likelihood import Audit, Evaluation
 from debm.evaluation.missing import likeliest_values, log_marginals
 from debm.evaluation.partition import Method
-from debm.randomness import built_with, seeded
+from debm.randomness import seeded
 from debm.space import MISSING, Space
 from debm.storage import HELD_OUT, read_tensors, write_tensors
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+
+FACTS = ("log_z", "step", "sampler_log_z", "doubt", "well")
 
 
 @dataclass(repr=False)
@@ -36,6 +40,7 @@ class Model:
     step: int = 0
     sampler_log_z: float | None = None
     doubt: str | None = None  # why log_z should not be trusted, if the run found a reason
+    well: list[int] | None = None  # the state behind that doubt, which later evaluations look at again
     folder: Path | None = None
 
     def __repr__(self) -> str:
@@ -92,11 +97,11 @@ class Model:
         self, source: Source | None = None, minutes: float = 0.25, method: Method = "auto", seed: int = 0
     ) -> Evaluation:
         """Estimate log Z anew, and score `source`: by default the run's test rows, or else its validation rows."""
-        if not minutes > 0:
+        if not 0 < minutes < float("inf"):
             raise DebmError(f"--minutes must be positive, not {minutes}")
-        rows = self._checked(self._held_out() if source is None else self.codec.read(source).rows)
-        generator = self._generator(seed)
-        audit = Audit.of(self.total_energy, rows, Allowance.of_seconds(60 * minutes), generator, method)
+        rows, generator = self._checked(self._rows_to_score(source)), self._generator(seed)
+        suspects = self._checked(torch.tensor([self.well])) if self.well else None
+        audit = Audit.of(self.total_energy, rows, Allowance.of_seconds(60 * minutes), generator, method, suspects)
         evaluation = audit.score(rows, generator)
         evaluation.sampler_log_z = self.sampler_log_z
         return evaluation
@@ -110,20 +115,24 @@ class Model:
             "space": asdict(self.space),
             "codec": self.codec.to_json(),
             "energy": self.architecture.as_dict(),
-            **{name: getattr(self, name) for name in ("log_z", "step", "sampler_log_z", "doubt")},
+            **{name: getattr(self, name) for name in FACTS},
         }
-        write_tensors(path, self.total_energy.state_dict(), description)
+        write_tensors(path, stored_form(self.total_energy), description)
 
     @classmethod
     def read(cls, path: Path, network: nn.Module | None, trust: bool, device: torch.device) -> "Model":
         tensors, description = read_tensors(path)
         space, architecture = Space(**description["space"]), Component.of("energy", description["energy"])
         energy = restore(path, architecture, space, tensors, network, trust)
-        facts = {name: description[name] for name in ("log_z", "step", "sampler_log_z", "doubt")}
+        facts = {name: description[name] for name in FACTS}
         codec = Codec.from_json(description["codec"])
         return cls(energy.to(device), codec, architecture, folder=path.parent, **facts)
 
-    def _held_out(self) -> Tensor:
+    def _rows_to_score(self, source: Source) -> Tensor:
+        if isinstance(source, str) and source in NAMES:
+            return load_dataset(source, options=self.codec.options).held_out
+        if source is not None:
+            return self.codec.read(source).rows
         if self.folder is None or not (self.folder / HELD_OUT).exists():
             raise DebmError("this model has no stored rows to evaluate on: give it data (--data)")
         return read_tensors(self.folder / HELD_OUT)[0]["rows"]
@@ -146,28 +155,3 @@ class Model:
                 f"whose value indices are 0 to {self.space.sizes[site] - 1}"
             )
         return indices
-
-
-def restore(
-    path: Path,
-    architecture: Component,
-    space: Space,
-    tensors: dict[str, Tensor],
-    network: nn.Module | None,
-    trust: bool,
-) -> TotalEnergy:
-    """The energy whose weights were stored in `path`. They go into `network`, if there is one."""
-    if network is None:
-        if not (architecture.built_in or trust):
-            raise DebmError(
-                f"{path.parent} uses the energy {architecture.name}, and importing it runs its code: "
-                "pass --trust (trust=True) if you trust it, or load it into an instance (energy=...)"
-            )
-        leading = [space] if architecture.kind == "energy" else []
-        network = built_with(Generator(), lambda: architecture.build(*leading))
-    energy = TotalEnergy(network, Base.uniform(space))
-    try:
-        energy.load_state_dict(tensors)
-    except RuntimeError as error:
-        raise DebmError(f"the weights in {path} do not fit {type(network).__name__}: {error}") from error
-    return energy.eval()

@@ -17,5 +17,6 @@ def describe(parser: Parser) -> None:
 def run(arguments: Namespace) -> None:
     model = open_run(arguments)
     model.codec.check_writable(arguments.out)
-    given = model.codec.read(arguments.given).rows if arguments.given else None
-    model.codec.write(arguments.out, model.sample(arguments.count, arguments.seed, given))
+    given = model.codec.read(arguments.given) if arguments.given else None
+    samples = model.sample(arguments.count, arguments.seed, given and given.rows)
+    model.codec.write(arguments.out, samples, like=given and given.repeated(arguments.count))

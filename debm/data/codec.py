@@ -1,7 +1,7 @@
 """Between a user's files and value indices."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,6 +31,12 @@ class Table:
 
     rows: Tensor
     cells: Cells
+
+    def repeated(self, times: int) -> "Table":
+        """Each row that many times, row after row."""
+        ids = self.cells.ids and [name for name in self.cells.ids for _ in range(times)]
+        cells = replace(self.cells, codes=self.cells.codes.repeat(times, 0), lines=None, ids=ids)
+        return Table(self.rows.repeat_interleave(times, 0), cells)
 
 
 class Codec(Schema):

@@ -4,8 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from debm.energies.centred import CentredEnergy
+from debm.errors import DebmError
 from debm.sites import sites_of
 from debm.space import Space
+
+MOST_FEATURES = 12_000  # training then holds about 6 GB
 
 
 class Pairwise(CentredEnergy):
@@ -16,6 +19,8 @@ class Pairwise(CentredEnergy):
 
     def __init__(self, space: Space) -> None:
         super().__init__(space)
+        if space.features > MOST_FEATURES:
+            raise DebmError(f"pairwise couplings take at most {MOST_FEATURES:,} features, not {space.features:,}")
         self.couplings = nn.Parameter(torch.zeros(space.features, space.features))
         self.register_buffer("between_sites", space.between_sites(), persistent=False)
 

@@ -45,7 +45,7 @@ def fresh_samples(energy: TotalEnergy, given: Tensor, generator: Generator) -> T
 def _annealed(energy: TotalEnergy, given: Tensor, generator: Generator) -> Tensor:
     """Independence Metropolis over annealing paths, which corrects the weights of the modes, then moves."""
     space, ladder = energy.space, Ladder(energy, generator).warm_up()
-    if (given == MISSING).all() and near_base(energy, generator):
+    if (given == MISSING).all() and near_base(energy, generator, ess=0.1):
         annealing, paths = Annealing(Path(energy), even_grid(1), generator), BASE_DRAWS
     else:
         annealing, paths = _long_enough(ladder, given), PATHS

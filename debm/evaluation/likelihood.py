@@ -80,13 +80,17 @@ class Audit:
         allowance: Allowance,
         generator: Generator,
         method: Method = "auto",
+        suspects: Tensor | None = None,
     ) -> "Audit":
-        """Spend about the allowance. Reverse chains and part of the search start from held-out `rows`."""
+        """Spend about the allowance. Reverse chains and part of the search start from held-out `rows`.
+
+        `suspects` are states where an earlier search found a well.
+        """
         starts = energy.base.fill(rows[permutation(len(rows), generator)[:START_ROWS]], generator)
         partition = estimate_partition(energy, starts, allowance.share(0.85), generator, method)
         well = None
         if partition.method != "exact" and math.isfinite(partition.bracket):
-            well = find_well(energy, starts, partition, allowance, generator)
+            well = find_well(energy, starts, partition, allowance, generator, suspects)
         return cls(energy, partition, well)
 
     def doubt(self, log_likelihood: float) -> str | None:

@@ -68,12 +68,12 @@ def estimate_partition(
     return _anneal(energy, rows, allowance, generator)
 
 
-def near_base(energy: TotalEnergy, generator: Generator) -> bool:
-    """Whether plain draws from the base have a usable ESS. A small pilot rules most models out."""
+def near_base(energy: TotalEnergy, generator: Generator, ess: float = USABLE_ESS) -> bool:
+    """Whether plain draws from the base reach this ESS. A small pilot rules most models out."""
     for draws in (PILOT_DRAWS // 32, PILOT_DRAWS):
         starts = range(0, draws, energy.chunk_rows)
         batches = (energy.base.sample(min(draws, energy.chunk_rows), generator) for _ in starts)
-        if not effective_share(-torch.cat([energy.learned(x) for x in batches]).double()) > USABLE_ESS:
+        if not effective_share(-torch.cat([energy.learned(x) for x in batches]).double()) > ess:
             return False
     return True
 

@@ -44,12 +44,17 @@ class Well:
 
 @torch.no_grad()
 def find_well(
-    energy: TotalEnergy, rows: Tensor, partition: Partition, allowance: Allowance, generator: Generator
+    energy: TotalEnergy,
+    rows: Tensor,
+    partition: Partition,
+    allowance: Allowance,
+    generator: Generator,
+    suspects: Tensor | None,
 ) -> Well | None:
     """Search from many starts, again while the allowance lasts, and weigh the lowest states' surroundings."""
     path, kernels = Path(energy), Kernels(generator)
-    origins: list[str] = []
-    found: list[Tensor] = []
+    found = [rows[energy.of_states(rows).argmin(0, keepdim=True)].long(), rows[:0] if suspects is None else suspects]
+    origins = ["the data"] + ["an earlier find"] * len(found[1])
     for _ in range(MOST_SEARCHES):
         before = allowance.left
         starts = _starts(energy, rows, generator)
@@ -67,7 +72,7 @@ def find_well(
             well = _weigh(path, states[best], origin, partition, DRAWS, generator)
             if well.missed:  # among many small estimates, one is high by chance
                 well = _weigh(path, states[best], origin, partition, 16 * DRAWS, generator)
-            energies[(states != well.centre).sum(1) <= well.radius] = torch.inf
+            energies[((states != well.centre).sum(1) <= well.radius) & (energies >= lowest)] = torch.inf
             wells.append(well)
     return max((well for well in wells if well.missed), key=lambda well: well.log_mass, default=None)
 

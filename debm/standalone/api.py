@@ -96,9 +96,10 @@ def _target(config: FlowConfig, trust: bool, generator: Generator) -> tuple[Tota
     if isinstance(named, Model):
         return copy.deepcopy(named.total_energy), named.architecture, 0.0
     component = Component.of("target", mapping)
-    if not (isinstance(component.load(), type) and issubclass(component.load(), nn.Module)):
+    if not issubclass(component.load(), nn.Module):
         raise DebmError(f"the target {component.name} is not a subclass of torch.nn.Module")
     network = copy.deepcopy(named) if isinstance(named, nn.Module) else None
+    space: Any
     if component.built_in:
         component, space = component.resolved(), (network := network or component.build()).space
     else:

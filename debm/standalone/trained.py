@@ -10,11 +10,11 @@ from torch import Generator, Tensor, nn
 from debm.components import Component
 from debm.energies import TotalEnergy
 from debm.energies.lattice import Lattice
+from debm.energies.stored import restore, stored_form
 from debm.flow.annealing import Annealing, even_grid
 from debm.flow.networks import hollow_network
 from debm.flow.rates import Flow
 from debm.kernels import Path as AnnealingPath
-from debm.model import restore
 from debm.randomness import seeded
 from debm.space import Space
 from debm.standalone.config import FlowConfig
@@ -72,10 +72,16 @@ class TrainedFlow:
         return report
 
     def save(self, folder: Path) -> None:
-        description = {"space": asdict(self.energy.space), "kind": self.target.kind, "target": self.target.as_dict()}
+        description: dict[str, Any] = {
+            "space": asdict(self.energy.space),
+            "kind": self.target.kind,
+            "target": self.target.as_dict(),
+        }
         description |= {"config": self.config.model_dump(exclude={"target"}), "report": self.report}
-        both = nn.ModuleDict({"energy": self.energy, "flow": self.flow})
-        write_tensors(folder / FLOW, both.state_dict(), description | {"offset": self.offset})
+        tensors = {f"energy.{name}": value for name, value in stored_form(self.energy).items()}
+        write_tensors(
+            folder / FLOW, tensors | self.flow.state_dict(prefix="flow."), description | {"offset": self.offset}
+        )
 
     @classmethod
     def read(cls, folder: Path, network: nn.Module | None, trust: bool, device: torch.device) -> "TrainedFlow":

@@ -1,5 +1,6 @@
 """The training loop. It knows the sampler interface, and no sampler by name."""
 
+import math
 import shlex
 import time
 from contextlib import ExitStack, closing
@@ -149,6 +150,8 @@ class Training:
         model, schedule, learner, evaluation = self._best_model(), self.schedule, self.learner, None
         if schedule.early_stop:
             self._announce(f"stopped early, as {schedule.early_stop}")
+        elif self.settings.steps is None and schedule.step >= (self.settings.most_steps or math.inf):
+            self._announce("ended before the minutes were spent, at --most_steps, which suits this number of rows")
         if model.step == 0:
             self._announce("no trained model beat the untrained one, which is kept")
         if self.settings.steps is None:
@@ -179,6 +182,8 @@ class Training:
         self.batches.load_state_dict(own["batches"])
         self.watch.load_state_dict(state["watch"])
         self.schedule, self.history, self.events = Schedule(**state["schedule"]), state["history"], state["events"]
+        # A longer budget moves the progress back, and the checks go on from there.
+        self.watch.checked_at = min(self.watch.checked_at, self.schedule.progress(self.settings))
         if state["device"] == self.generator.device.type and ranks.rank() < len(state["ranks"]):
             self.generator.set_state(own["generator"].cpu())
         else:  # there is no stored stream for this kind of device, or for this rank

@@ -58,6 +58,7 @@ class Outputs:
         own = sampler.log_z(energy)
         evaluation.sampler_log_z = own.value if own else None
         model.adopt(evaluation)
+        model.well = audit.well.centre.tolist() if audit.well else None
         model.save(self.folder.best)
         split = "validation" if self.dataset.test is None else "test"
         self.folder.write_results(evaluation.as_dict() | {"split": split, "best_step": model.step} | facts)

@@ -114,6 +114,5 @@ if __name__ == "__main__":
         by_row = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         for name, values in by_row.items():
             lead = by_row["debm"] - values
-            print(
-                f"{title} {name}: {values.mean():.4f}; debm leads by {lead.mean():.4f} +- {lead.std() / len(lead) ** 0.5:.4f}"
-            )
+            error = lead.std() / len(lead) ** 0.5
+            print(f"{title} {name}: {values.mean():.4f}; debm leads by {lead.mean():.4f} +- {error:.4f}")

@@ -43,6 +43,5 @@ def caught(sites, radius, seed):
 if __name__ == "__main__":
     for sites, radii in ((32, (2, 4, 6, 8)), (100, (20, 25, 30, 35))):
         for radius in radii:
-            print(
-                f"{sites} bits, radius {radius}: caught {sum(caught(sites, radius, s) for s in range(TRIALS))} of {TRIALS}"
-            )
+            count = sum(caught(sites, radius, seed) for seed in range(TRIALS))
+            print(f"{sites} bits, radius {radius}: caught {count} of {TRIALS}")

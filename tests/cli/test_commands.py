@@ -92,8 +92,9 @@ def test_a_table_comes_back_in_its_own_labels(tmp_path):
     scored = output("score", run, gaps)
     assert list(scored.columns) == [*table.columns, "log_prob"]
     assert np.allclose(scored["log_prob"].astype(float), debm.load(run).score(table), atol=1e-3)
-    drawn = output("sample", run, "--count", 1, "--given", gaps)
-    assert drawn[table.columns][known].equals(table[known])
+    drawn = output("sample", run, "--count", 2, "--given", gaps)
+    assert drawn[::2].reset_index(drop=True)[known].equals(table[known])
+    assert not drawn.isin(["?", ""]).any().any()
 
 
 def test_compare_writes_a_table_and_a_figure(tmp_path, capsys):

@@ -145,7 +145,7 @@ def test_fresh_samples_pass_a_chi_square_test(space, route, monkeypatch):
     )
     if route != "listed":
         monkeypatch.setattr(fresh, "ENUMERABLE", 0)
-        monkeypatch.setattr(fresh, "near_base", lambda *arguments: route == "near the base")
+        monkeypatch.setattr(fresh, "near_base", lambda *arguments, ess: route == "near the base")
     if route == "clamped":
         given[1] = 1
     samples = fresh.fresh_samples(energy, given.expand(6000, -1), seeded(0))

@@ -203,5 +203,26 @@ def test_an_outside_energy_loads_only_with_trust_or_as_an_instance(rows, tmp_pat
         fit(rows, tmp_path, resume=True)
     with pytest.raises(DebmError, match="do not fit"):
         debm.load(tmp_path, energy=Plain(BITS, 6))
+    changed = Plain(BITS, 5)
+    changed.layers[1] = torch.nn.ReLU()
+    with pytest.raises(DebmError, match="gives other energies"):
+        debm.load(tmp_path, energy=changed)
     for loaded in (debm.load(tmp_path, trust=True), debm.load(tmp_path, energy=Plain(BITS, 5))):
         assert torch.equal(loaded.log_prob(rows[:9]), model.log_prob(rows[:9]))
+
+
+SHAPES = {
+    "one site": np.arange(40)[:, None] % 2,
+    "two rows": np.array([[0, 1, 1], [1, 1, 0]]),
+    "equal rows": np.ones((30, 25), dtype=int),
+    "one value": np.full((30, 3), "a"),
+    "many values": np.random.default_rng(0).integers(0, 50, (300, 5)),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_odd_shapes_train_draw_and_sample(shape, tmp_path, monkeypatch):
+    monkeypatch.undo()  # the figures too
+    model = fit(SHAPES[shape], tmp_path, steps=30, read={"header": False})
+    assert -25 < results(tmp_path)["log_likelihood"] <= 0.02
+    assert model.log_prob(model.sample(4, seed=0)).isfinite().all()

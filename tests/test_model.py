@@ -1,0 +1,58 @@
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import debm
+from debm.data import Codec
+from debm.energies import Base, TotalEnergy
+from debm.evaluation import wells
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_a_run_of_format_1_opens_whole(tmp_path, no_figures):
+    run, table = shutil.copytree(ROOT / "tests/stored/1", tmp_path / "run"), ROOT / "datasets/example.csv"
+    model = debm.load(run)
+    np.testing.assert_allclose(model.score(table)[:20], np.loadtxt(run / "scores.txt"), atol=1e-4)
+    assert model.evaluate().log_z == pytest.approx(model.log_z, abs=1e-4)
+    assert debm.fit(table, out=run, resume=True, steps=80, progress=False).step > model.step
+
+
+@pytest.mark.parametrize(
+    ("x", "message"),
+    [
+        (torch.zeros(6), r"shape \(N, 6\)"),
+        (torch.full((1, 6), 2), "row 0 has 2 at site 0"),
+        (torch.full((1, 6), 0.5), "row 0 has 0.5"),
+        (torch.full((1, 6), -1), "row 0 has -1"),
+    ],
+)
+def test_states_outside_the_space_are_refused(run, x, message):
+    with pytest.raises(debm.DebmError, match=message):
+        debm.load(run).energy(x)
+
+
+def test_given_sites_are_kept_and_unseeded_samples_differ(run):
+    model = debm.load(run)
+    samples = model.sample(50, given=[[1, 0, -1, -1, -1, -1], [0, 1, -1, -1, -1, -1]])
+    assert samples[:, :2].tolist() == [[1, 0]] * 50 + [[0, 1]] * 50
+    assert not torch.equal(model.sample(50), model.sample(50))
+
+
+def test_a_well_that_the_run_found_is_not_forgotten(run, monkeypatch):
+    centre, space = (torch.arange(40) % 3 == 0).float(), debm.Space.bits(40)
+
+    class Needle(nn.Module):
+        def forward(self, x):
+            return -35.0 * (x == centre).all(1)
+
+    monkeypatch.setattr(wells, "MOST_SEARCHES", 1)
+    model = replace(debm.load(run), total_energy=TotalEnergy(Needle(), Base.uniform(space)), codec=Codec.bits(40))
+    rows = np.random.default_rng(0).integers(0, 2, (50, 40))
+    assert model.evaluate(rows, minutes=0.005).reliable
+    assert "well" in replace(model, well=centre.long().tolist()).evaluate(rows, minutes=0.005).reason
