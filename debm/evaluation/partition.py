@@ -13,7 +13,7 @@ from debm.evaluation.allowance import Allowance
 from debm.evaluation.ladder import Ladder
 from debm.evaluation.shortcut import Shortcut
 from debm.randomness import integers
-from debm.weights import Estimate, effective_share, log_mean_estimate, resample
+from debm.weights import Estimate, effective_share, equal_weights, log_mean_estimate, resample
 
 Method = Literal["auto", "exact", "importance", "ais"]
 NARROW_BRACKET = 0.03  # nats; AIS stops here
@@ -85,19 +85,20 @@ def _enumerate(energy: TotalEnergy, generator: Generator) -> Partition:
     log_weights = -energy.of_states(states).double()
     kept = states[resample(log_weights, generator, KEPT_SAMPLES)].long()
     log_z = Estimate(float(log_weights.logsumexp(0)), 0.0)
-    return Partition("exact", log_z, None, kept, log_weights.new_zeros(len(kept)))
+    return Partition("exact", log_z, None, kept, equal_weights(kept))
 
 
 def _sample_base(energy: TotalEnergy, allowance: Allowance, generator: Generator) -> Partition:
-    first = energy.base.sample(energy.chunk_rows, generator)
-    parts = [-energy.learned(first).double()]
+    first = energy.base.sample(max(PILOT_DRAWS // 8, min(PILOT_DRAWS, 4 * energy.chunk_rows)), generator)
+    parts = [-energy.learned(x).double() for x in first.split(energy.chunk_rows)]
+    kept = energy.space.decode(first[resample(torch.cat(parts), generator, KEPT_SAMPLES)])
     while True:
         for _ in range(1 + len(parts) // 8):
-            parts.append(-energy.learned(energy.base.sample(len(first), generator)).double())
-        log_z = log_mean_estimate(torch.cat(parts))
-        enough = len(parts) * len(first) >= PILOT_DRAWS
-        if enough and (allowance.left <= 0 or not log_z.std_error > SMALL_ERROR):
-            return Partition("importance", log_z, None, energy.space.decode(first), parts[0])
+            parts.append(-energy.learned(energy.base.sample(energy.chunk_rows, generator)).double())
+        log_weights = torch.cat(parts)
+        log_z = log_mean_estimate(log_weights)
+        if len(log_weights) >= PILOT_DRAWS and (allowance.left <= 0 or not log_z.std_error > SMALL_ERROR):
+            return Partition("importance", log_z, None, kept, equal_weights(kept))
 
 
 def _anneal(energy: TotalEnergy, rows: Tensor, allowance: Allowance, generator: Generator) -> Partition:
