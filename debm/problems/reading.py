@@ -1,6 +1,8 @@
 """Graph files: DIMACS, Gset and plain edge lists."""
 
+import csv
 import re
+import unicodedata
 from collections.abc import Hashable
 from os import PathLike
 from pathlib import Path
@@ -12,9 +14,7 @@ from debm.problems.graph import Graph
 Format = Literal["auto", "dimacs", "gset", "edges"]
 Line = tuple[str, list[str]]  # where it is, and its fields
 MOST_NODES = 1_000_000
-FIELD = re.compile(r'"([^"]*)"|([^\s,;"]+)')
-DELIMITED = re.compile(r'\s*(?:"([^"]*)"|([^,;\t"]*[^\s,;"]))')
-HEADERS = {("source", "target"), ("from", "to"), ("src", "dst"), ("node1", "node2")}
+HEADERS = [("source", "target"), ("from", "to"), ("src", "dst"), ("node1", "node2")]
 
 
 def as_graph(source: Any, format: Format = "auto") -> Graph:
@@ -31,19 +31,25 @@ def read_graph(path: Path, format: Format = "auto") -> Graph:
         text = path.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
         raise DebmError(f"cannot read the graph {path}: {error}") from error
-    lines = [(f"{path}, line {number}", _fields(line)) for number, line in enumerate(text.splitlines(), 1)]
-    lines = [line for line in lines if line[1]]
-    readers = {"dimacs": _dimacs, "gset": _gset, "edges": _edge_list}
-    return readers[_recognise(lines) if format == "auto" else format](lines) if lines else Graph()
+    numbered = enumerate(unicodedata.normalize("NFC", text).splitlines(), 1)
+    kept = {f"{path}, line {number}": line for number, line in numbered if line.strip()[:1] not in "#%"}
+    words = [(where, line.split()) for where, line in kept.items()]
+    if not words:
+        return Graph()
+    format = _recognise(words) if format == "auto" else format
+    if format != "edges":
+        return _dimacs(words) if format == "dimacs" else _gset(words)
+    for separator in ("\t", ";", ","):
+        if 2 * sum(separator in line.strip() for line in kept.values()) > len(kept):
+            return _edge_list([(where, _cells(line, separator)) for where, line in kept.items()])
+    return _edge_list(words)
 
 
-def _fields(line: str) -> list[str]:
-    """Commas, semicolons or tabs separate labels that may hold blanks. Otherwise blanks do."""
-    line = line.strip()
-    if line.startswith(("#", "%")):
-        return []
-    worded = re.search(r"[,;\t]", line) and not re.match(r"[cpe]\s|[\d\s.+-]+$", line)
-    return [quoted or bare for quoted, bare in (DELIMITED if worded else FIELD).findall(line)]
+def _cells(line: str, separator: str) -> list[str]:
+    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
 
 
 def _recognise(lines: list[Line]) -> str:
@@ -86,19 +92,32 @@ def _gset(lines: list[Line]) -> Graph:
     return graph
 
 
+def _by_header(lines: list[Line]) -> list[Line]:
+    """Below a header that names the two ends, keep those columns and the weight. Titles above it go."""
+    for position, (_, fields) in enumerate(lines[:10]):
+        names = [field.lower() for field in fields]
+        for ends in HEADERS:
+            if set(ends) <= set(names):
+                if len(names) > 2 and "weight" not in names:
+                    raise DebmError(f"{lines[position][0]}: name the column of weights `weight`, or keep two columns")
+                columns = [names.index(name) for name in (*ends, "weight") if name in names]
+                rows = [(where, [*cells, *[""] * len(names)]) for where, cells in lines[position + 1 :]]
+                return [(where, [cells[column] for column in columns]) for where, cells in rows]
+    return lines
+
+
 def _edge_list(lines: list[Line]) -> Graph:
     """`NODE NODE [WEIGHT]` for an edge, and a lone `NODE` for one that may have none."""
-    if tuple(field.lower() for field in lines[0][1][:2]) in HEADERS:
-        lines = lines[1:]
-    worded = [where for where, fields in lines if not all(re.fullmatch(r"0|-?[1-9]\d*", end) for end in fields[:2])]
+    lines = _by_header([line for line in lines if any(line[1])])
+    worded = [where for where, fields in lines if not all(re.fullmatch(r"0|-?[1-9]\d*|", end) for end in fields[:2])]
     if len(worded) == 1 and len(lines) > 3:
         raise DebmError(f"{worded[0]} alone does not start with whole numbers; if it is a title, put # before it")
     graph = Graph()
     for where, fields in lines:
-        ends: list[Hashable] = [end if worded else int(end) for end in fields[:2]]
-        if len(fields) > 3:
-            raise DebmError(f"{where}: expected `NODE NODE [WEIGHT]`, not {' '.join(fields)!r}")
-        if len(fields) == 1:
+        if len(fields) > 3 or not fields[0] or (any(fields[2:]) and not fields[1]):
+            raise DebmError(f"{where}: expected `NODE NODE [WEIGHT]`, not {fields}")
+        ends: list[Hashable] = [end if worded else int(end) for end in fields[:2] if end]
+        if len(ends) == 1:
             graph.add_node(ends[0])
         else:
             graph.add_edge(ends[0], ends[1], fields[2] if fields[2:] else 1, where)

@@ -44,7 +44,7 @@ class Board:
             canvas = FigureCanvasAgg(figure)
             canvas.draw()
             pixels = np.asarray(canvas.buffer_rgba())[..., :3]
-            self.writer.add_image(name, pixels, step, dataformats="HWC")
+            self.writer.add_image(f"figures/{name}", pixels, step, dataformats="HWC")
             with replacing(self.figures / f"{name}.png") as partial:
                 Image.fromarray(pixels).save(partial, compress_level=1)
 

@@ -24,7 +24,7 @@ class Gallery:
 
     def figures(self, snapshot: Snapshot) -> dict[str, Figure]:
         space, network = self.space, snapshot.energy.network
-        figures = {"energy": self.landscape.figure(snapshot)}
+        figures = self.landscape.figures(snapshot)
         if space.gray_scale:
             figures["landscape"] = plane_landscape(snapshot, self.data)
         if space.shape:

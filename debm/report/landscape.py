@@ -55,13 +55,18 @@ class Landscape:
         distances = np.unique(np.linspace(0, max(1, self.space.sites // 4), 13).round().astype(int))
         return distances, torch.cat([changed.where(order < int(distance), starts) for distance in distances])
 
-    def figure(self, snapshot: Snapshot) -> Figure:
-        titles = ("energy + log Z on the principal plane", "away from the data", "data and negatives")
-        figure, axes = panels(*titles, width=4.2)
-        figure.subplots_adjust(wspace=0.35)
-        for draw, axis in zip((self._draw_plane, self._draw_walks, self._draw_histograms), axes, strict=True):
+    def figures(self, snapshot: Snapshot) -> dict[str, Figure]:
+        """One figure a view, since TensorBoard shrinks a wide one until it cannot be read."""
+        views = {"histograms": ("data and negatives", self._draw_histograms)}
+        if not self.space.gray_scale:  # the toys have a true plane
+            views["projection"] = ("energy + log Z on the principal plane", self._draw_plane)
+        views["walks"] = ("away from the data", self._draw_walks)
+        figures = {}
+        for name, (title, draw) in views.items():
+            figures[name], (axis,) = panels(title, width=4.4)
+            figures[name].subplots_adjust(right=0.85)
             draw(axis, snapshot)
-        return figure
+        return figures
 
     def _draw_plane(self, axis: Axes, snapshot: Snapshot) -> None:
         surprise = rearrange(snapshot.surprise(self.plane_states), "(a b draw) -> b a draw", a=GRID, b=GRID)

@@ -40,6 +40,7 @@ PATH_OF_THREE = {
     "dimacs": "c a comment, with a comma\np edge 4 3\ne 1 2\ne 2 3\ne 3 2\n",
     "gset": "4 2 \n1 2 1\n2 3 1\n",
     "edges": "# a comment\n1 2\n2\t3\n3 2\n4\n",
+    "named columns": "Roads\nnote,weight,to,from\nx,1,2,1\ny,1,3,2\nz,,,4\n",
     "spreadsheet": "\ufeffSource;Target\r\n1; 2\r\n\r\n2;3\r\n4;\r\n",
 }
 
@@ -65,6 +66,8 @@ def test_labels_may_hold_blanks(tmp_path):
         ("3 2\n1 2 1\n2 3 x", "line 3: the weight 'x'"),
         ("a b 1\nb a 2", "line 2: this edge was listed before"),
         ("a b\na b c d", "line 2: expected"),
+        ("from,to,weight\na,b,", "line 2: the weight ''"),
+        ("a,b\n,c", "line 2: expected"),
         ("3 2\n1 2\n2 3", "--format"),
         ("left right\n1 2\n2 3\n3 4", "line 1 alone"),
     ],

@@ -18,12 +18,12 @@ def events(folder):
 
 @pytest.mark.parametrize(
     ("data", "pictures"),
-    [("moons", {"energy", "landscape"}), ("digits", {"energy", "samples", "inpainting", "filters"})],
+    [("moons", {"landscape"}), ("digits", {"projection", "samples", "inpainting", "filters"})],
 )
 def test_a_run_logs_its_curves_and_pictures(data, pictures, tmp_path):
     debm.fit(data, out=tmp_path, steps=30, sampler={"budget": 10}, progress=False)
     tags = events(tmp_path).Tags()
-    assert set(tags["images"]) == pictures
+    assert set(tags["images"]) == {f"figures/{name}" for name in pictures | {"histograms", "walks"}}
     assert set(tags["scalars"]) >= {
         "validation/log_likelihood",
         "validation/log_z",
@@ -50,7 +50,8 @@ def test_landscapes_keep_their_axes_and_ignore_the_energys_zero():
     gallery = Gallery(energy.base, states, seeded(0))
 
     def drawn(energy, log_z):
-        axes = gallery.figures(Snapshot(energy, log_z, states, states))["energy"].axes
+        figures = gallery.figures(Snapshot(energy, log_z, states, states))
+        axes = [figures[name].axes[0] for name in ("projection", "walks", "histograms")]
         return axes[0].images[0].get_array(), [
             axes[0].images[0].get_clim(),
             axes[1].get_ylim(),

@@ -19,7 +19,7 @@ def copy(run, tmp_path):
 
 def test_a_run_holds_its_config_models_and_figures(run):
     names = {path.relative_to(run).as_posix() for path in run.rglob("*")}
-    assert {"config.yaml", "best.safetensors", "latest.safetensors", "figures/energy.png"} <= names
+    assert {"config.yaml", "best.safetensors", "latest.safetensors", "figures/histograms.png"} <= names
     assert debm.load(run, latest=True).step == 60
 
 
