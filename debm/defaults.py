@@ -39,7 +39,8 @@ def optimisation(name: str, dataset: Dataset, marginals: Base) -> dict[str, Any]
         "learning_rate": 1e-2 if soap else 1e-3 if name == "ConvNet" else 5e-3,
         "weight_decay": round(min(decay, 5.0), 4),
         "sparsity": 1.0,
-        "most_steps": max(10_000, 2000 * rows // batch_size),
+        # Over more passes an MLP sharpens until no sampler keeps up with it.
+        "most_steps": max(12_500, (200 if name == "MLP" else 2000) * rows // batch_size),
     }
 
 
