@@ -36,6 +36,11 @@ def is_first() -> bool:
     return rank() == 0
 
 
+def stride() -> int:
+    """How many updates may pass before the ranks agree on what is not urgent."""
+    return 1 if count() == 1 else 8
+
+
 def gathered(*values: float) -> list[list[float]]:
     """For each value, the list of what every rank has for it."""
     if count() == 1:

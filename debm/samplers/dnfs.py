@@ -76,7 +76,8 @@ class DNFS(Sampler):
         diagnostics = kernel.tune()
         if leaping:
             diagnostics["leap_acceptance"] = self._leap(path, swarm, batch)
-        pace.leapt(diagnostics.get("leap_acceptance", pace.leap_acceptance if self.leaps else 0.0))
+        if leaping or not self.leaps:
+            pace.leapt(diagnostics.get("leap_acceptance", 0.0))
         pace.earn(self.budget * (energy.work - work + 4 * len(batch)))
         negatives = Negatives(self.space.decode(swarm.chains.x), swarm.log_weights, diagnostics)
         return self._exchange(path, swarm, negatives) if pace.credit > 0 else negatives
@@ -95,7 +96,7 @@ class DNFS(Sampler):
         self.mixture.learn(rows, MIXTURE_MEMORY)
         leap = Leap(self.generator, self.mixture)
         swarm.chains = leap.run(path, swarm.chains, 1.0, self.leaps)
-        return ranks.means(leap.tune()["move_acceptance"])[0]
+        return leap.tune()["move_acceptance"]
 
     def _slopes(self, energy: TotalEnergy) -> Slopes:
         if self.conditionals != "auto":

@@ -1,6 +1,8 @@
 """How DNFS shares out its effort, from what is accepted. It counts work, and never reads a clock."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from debm import ranks
 
 FEWEST_INTERVALS, MOST_INTERVALS = 2, 512
 LOW_ACCEPTANCE, HIGH_ACCEPTANCE = 0.3, 0.6
@@ -13,6 +15,7 @@ class Pace:
     intervals: int = 8
     exchange_acceptance: float = 0.5  # this and the next are running means
     leap_acceptance: float = 0.5
+    unshared: list[float] = field(default_factory=list)  # acceptances that other processes have yet to hear
 
     @property
     def leap_due(self) -> bool:
@@ -29,7 +32,11 @@ class Pace:
         return 0.1 + 3 * self.leap_acceptance
 
     def leapt(self, acceptance: float) -> None:
-        self.leap_acceptance += 0.05 * (acceptance - self.leap_acceptance)
+        self.unshared.append(acceptance)
+        if len(self.unshared) >= ranks.stride():
+            for shared in ranks.means(*self.unshared):
+                self.leap_acceptance += 0.05 * (shared - self.leap_acceptance)
+            self.unshared.clear()
 
     def earn(self, work: float) -> None:
         """Exchanges that are seldom accepted get as little as a third of their budget."""

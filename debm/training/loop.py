@@ -81,11 +81,13 @@ class Training:
             except FloatingPointError as error:
                 self._roll_back(str(error))
                 continue
+            if self.outputs:
+                self.outputs.monitor.updated(schedule.step, schedule.progress(self.settings), diagnostics)
+            if schedule.step % ranks.stride():
+                continue
             here = time.monotonic() - started, max(signals, default=0), self.learner.energy.evaluations
             schedule.seconds, signal, evaluations = map(max, ranks.gathered(*here))
             progress = schedule.progress(self.settings)
-            if self.outputs:
-                self.outputs.monitor.updated(schedule.step, progress, diagnostics)
             if progress < 1 and self.watch.due(progress, evaluations):
                 self._check_and_act()
                 schedule.seconds = ranks.from_first(time.monotonic() - started)

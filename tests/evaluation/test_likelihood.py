@@ -5,7 +5,7 @@ import torch
 from targets import BITS, MIXED, SPACES, draw, exact, fit_p_value, peaked
 from torch import nn
 
-from debm.energies import Base, TotalEnergy
+from debm.energies import Base, Pairwise, TotalEnergy
 from debm.evaluation import fresh
 from debm.evaluation.allowance import Allowance
 from debm.evaluation.ladder import Ladder
@@ -150,3 +150,14 @@ def test_fresh_samples_pass_a_chi_square_test(space, route, monkeypatch):
         given[1] = 1
     samples = fresh.fresh_samples(energy, given.expand(6000, -1), seeded(0))
     assert fit_p_value(samples, *exact(energy, given)[:2]) > 1e-3
+
+
+def test_fresh_samples_weigh_modes_that_moves_cannot_cross(monkeypatch):
+    space = Space.bits(4)
+    energy = TotalEnergy(Pairwise(space), Base.uniform(space))
+    energy.network.couplings.data.fill_(4.0)
+    energy.network.fields.data.fill_(0.4)
+    monkeypatch.setattr(fresh, "ENUMERABLE", 0)
+    monkeypatch.setattr(fresh, "near_base", lambda *arguments, ess: True)
+    samples = fresh.fresh_samples(energy, torch.full((2000, 4), MISSING), seeded(0))
+    assert samples.float().mean() == pytest.approx(1 / (1 + math.exp(-1.6)), abs=0.03)

@@ -3,6 +3,7 @@ import torch
 from targets import BITS, SPACES, condition, draw, exact, histogram, peaked, random_flow
 
 from debm.completions import clamped
+from debm.energies import Base, TotalEnergy
 from debm.flow.annealing import Annealing, even_grid
 from debm.flow.networks import hollow_network
 from debm.flow.rates import Flow
@@ -89,3 +90,17 @@ def test_runaway_rates_raise():
 
     with pytest.raises(RunawayFlow):
         simulate(Flow(Restless()), path, path.observe(torch.zeros(2, 6)), 0.5, 100.0, 1, seeded(0))
+
+
+def test_weights_stay_exact_where_the_gradient_misleads():
+    class Rippled(torch.nn.Module):
+        """A field, plus a term that is 0 on bits and adds a false slope."""
+
+        def forward(self, x):
+            return (0.5 * x + 3 * torch.sin(2 * torch.pi * x) / (2 * torch.pi)).sum(1)
+
+    energy = TotalEnergy(Rippled(), Base.uniform(BITS))
+    flow = random_flow(BITS, slopes="gradient", scale=0.35)
+    estimate = log_mean_estimate(Annealing(Path(energy), even_grid(2), seeded(0), flow).draw(PATHS)[1])
+    assert estimate.std_error < 0.02
+    assert estimate.value == pytest.approx(exact(energy)[2], abs=4 * estimate.std_error)
