@@ -1,3 +1,3 @@
-# Add --data for the other density-estimation sets.
+# Add --data for nltcs, baudio, dna or another density-estimation set.
 data: plants
 minutes: 5
