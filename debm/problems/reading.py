@@ -52,7 +52,7 @@ def _cells(line: str, separator: str) -> list[str]:
     return cells
 
 
-def _recognise(lines: list[Line]) -> str:
+def _recognise(lines: list[Line]) -> Format:
     if any(fields[0] == "p" and len(fields) == 4 for _, fields in lines):
         return "dimacs"
     (where, first), rest = lines[0], [fields for _, fields in lines[1:]]
