@@ -53,6 +53,7 @@ class Monitor:
     def checked(self, step: int, values: Mapping[str, float | None]) -> None:
         self.board.write("validation", values, step)
         self.status = f", validation {values['log_likelihood']:.3f}"
+        self.bar.set_postfix_str(f"step {step}{self.status}", refresh=False)
 
     @property
     def can_afford_figures(self) -> bool:
