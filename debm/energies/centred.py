@@ -1,9 +1,12 @@
 """What the built-in learned energies share."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
 from debm.components import RemembersArguments
+from debm.sites import sites_of
 from debm.space import Space
 
 CHUNK_FLOATS = 2**19  # temporaries of this size stay in the cache
@@ -26,15 +29,22 @@ class CentredEnergy(RemembersArguments, nn.Module):
     def centred(self, x: Tensor) -> Tensor:
         return x.flatten(1) - self.centre
 
-    def after_moves(self, activations: Tensor, columns: Tensor, x: Tensor) -> Tensor:
+    def changes_through(
+        self, first: nn.Linear, rest: Callable[[Tensor], Tensor], x: Tensor, dtype: torch.dtype
+    ) -> Tensor:
+        """One-site changes of rest(first(z)) - fields . z. A move changes the first layer by one column."""
+        columns, parts = first.weight.T.contiguous().to(dtype), []
+        floats = CHUNK_FLOATS if x.is_cpu else 256 * CHUNK_FLOATS
+        for rows in x.split(max(1, floats // columns.numel())):
+            activations = first(self.centred(rows).to(dtype))
+            moved = rest(self._after_moves(activations, columns, rows.to(dtype)))
+            parts.append(moved.flatten(1) - rest(activations)[:, None])
+        return torch.cat(parts).view_as(x) - sites_of(self.space, x.device).changes(self.fields.view(x.shape[1:]), x)
+
+    def _after_moves(self, activations: Tensor, columns: Tensor, x: Tensor) -> Tensor:
         """A first layer's (N, H) output after each move, (N, *moves, H), from its (features, H) weights."""
         if self.space.binary:
             return torch.addcmul(activations[:, None], (1 - 2 * x)[..., None], columns)
         columns = columns.view(*self.space.encoded_shape, -1)
         without_site = activations[:, None] - torch.einsum("nds,dsh->ndh", x, columns)
         return without_site[:, :, None] + columns
-
-    def chunks(self, x: Tensor, width: int) -> tuple[Tensor, ...]:
-        """Split rows so that (rows, features, width) temporaries stay small."""
-        floats = CHUNK_FLOATS if x.is_cpu else 256 * CHUNK_FLOATS
-        return x.split(max(1, floats // (self.space.features * width)))

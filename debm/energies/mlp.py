@@ -8,7 +8,6 @@ from torch.nn.functional import linear, silu
 from debm.energies.centred import CentredEnergy
 from debm.energies.pairwise import Pairwise
 from debm.precision import Linear, working_type
-from debm.sites import sites_of
 from debm.space import Space
 
 STIFFNESS = 0.1
@@ -45,7 +44,7 @@ class MLP(CentredEnergy):
         return energy if self.pairwise is None else energy + self.pairwise(x)
 
     def value_and_gradient(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Backpropagation by hand, as autograd's bookkeeping would take a third of the time."""
+        """Backpropagation by hand, which spares autograd's bookkeeping."""
         centred = self.centred(x)
         hidden, tape = centred.to(working_type(self, x)), []
         for layer in (self.first, *self.hidden):
@@ -64,14 +63,5 @@ class MLP(CentredEnergy):
         return value + pair_value, gradient + pair_gradient
 
     def one_site_changes(self, x: Tensor) -> Tensor:
-        """A move changes the first layer by one column, so only the later layers run again."""
-        dtype = working_type(self, x)
-        columns = self.first.weight.T.contiguous().to(dtype)
-        parts = []
-        for rows in self.chunks(x, self.first.out_features):
-            activations = self.first(self.centred(rows).to(dtype))
-            moved = self._from_first_layer(self.after_moves(activations, columns, rows.to(dtype)))
-            parts.append(moved.flatten(1) - self._from_first_layer(activations)[:, None])
-        direct = sites_of(self.space, x.device).changes(self.fields.view(x.shape[1:]), x)
-        changes = torch.cat(parts).view_as(x) - direct
+        changes = self.changes_through(self.first, self._from_first_layer, x, working_type(self, x))
         return changes if self.pairwise is None else changes + self.pairwise.one_site_changes(x)

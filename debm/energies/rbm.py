@@ -2,13 +2,11 @@
 
 import math
 
-import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from debm.energies.centred import CentredEnergy
 from debm.precision import Linear
-from debm.sites import sites_of
 from debm.space import Space
 
 HIDDEN_MEAN = 0.1  # hidden units start this active, and are centred on it
@@ -51,11 +49,4 @@ class RBM(CentredEnergy):
         return levels.view(len(hidden), *self.space.encoded_shape)
 
     def one_site_changes(self, x: Tensor) -> Tensor:
-        columns = self.first.weight.T.contiguous()
-        parts = []
-        for rows in self.chunks(x, self.first.out_features):
-            activations = self.first(self.centred(rows))
-            moved = self._from_first_layer(self.after_moves(activations, columns, rows))
-            parts.append(moved.flatten(1) - self._from_first_layer(activations)[:, None])
-        linear = sites_of(self.space, x.device).changes(self.fields.view(x.shape[1:]), x)
-        return torch.cat(parts).view_as(x) - linear
+        return self.changes_through(self.first, self._from_first_layer, x, x.dtype)
