@@ -5,6 +5,7 @@ from torch import Generator, Tensor
 
 from debm.energies.total import TotalEnergy
 from debm.errors import DebmError
+from debm.sites import at_move
 
 ROWS = 7
 
@@ -29,3 +30,22 @@ def check_energy(energy: TotalEnergy, generator: Generator) -> None:
     among_others = energy.network(torch.cat([rows[:2], x[ROWS + 2 :]]))
     if not torch.allclose(value[:2], among_others[:2], rtol=1e-4, atol=1e-5):
         raise DebmError(f"{name} lets the rows of a batch affect each other; remove batch normalisation")
+    if not type(energy.network).__module__.startswith("debm."):
+        _check_fast_methods(energy, rows, value, name)
+
+
+def _check_fast_methods(energy: TotalEnergy, rows: Tensor, value: Tensor, name: str) -> None:
+    """A subclass that changes `forward` alone would be sampled and scored by the methods that it inherits."""
+    network, sites = energy.network, energy.sites
+    pairs = {}
+    if hasattr(network, "value_and_gradient"):
+        pairs["value_and_gradient"] = energy.learned_with_gradient(rows)[0], value
+    if hasattr(network, "one_site_changes") and energy.space.values > 1:
+        move = sites.moves(rows, None).flatten(1).argmax(1)
+        pairs["one_site_changes"] = (
+            at_move(energy.learned_changes(rows), move),
+            network(sites.jump(rows, move)[0]) - value,
+        )
+    for method, (fast, plain) in pairs.items():
+        if not torch.allclose(fast, plain, rtol=1e-3, atol=0.05):  # bfloat16 layers round this much
+            raise DebmError(f"{name} has a {method} that disagrees with its forward; override them together")

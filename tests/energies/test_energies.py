@@ -4,10 +4,10 @@ from targets import BITS, BUILDERS, CPU, MIXED, SPACES, Plain, exact, fit_p_valu
 from torch import nn
 
 from debm.completions import all_states
-from debm.energies import Base, ConvNet, Pairwise, TotalEnergy
+from debm.energies import MLP, RBM, Base, ConvNet, Pairwise, TotalEnergy
 from debm.energies.contract import check_energy
 from debm.errors import DebmError
-from debm.randomness import seeded
+from debm.randomness import built_with, seeded
 from debm.space import MISSING, Space
 
 spaces = pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
@@ -92,3 +92,29 @@ def test_a_broken_contract_is_named(extra, message):
     network.layers.append(extra)
     with pytest.raises(DebmError, match=message):
         check_energy(TotalEnergy(network, Base.uniform(MIXED)), seeded(0))
+
+
+@spaces
+@pytest.mark.parametrize("parent", [MLP, RBM, Pairwise])
+def test_a_subclass_must_keep_its_fast_methods_true(parent, space):
+    class Same(parent):
+        pass
+
+    class Tilted(parent):
+        def forward(self, x):
+            return super().forward(x) + x.flatten(1)[:, 0]
+
+    class HalfMended(Tilted):
+        def value_and_gradient(self, x):
+            value, gradient = super().value_and_gradient(x)
+            return value + x.flatten(1)[:, 0], gradient
+
+    def check(kind):
+        check_energy(TotalEnergy(built_with(seeded(0), lambda: kind(space)), Base.uniform(space)), seeded(0))
+
+    check(Same)
+    with pytest.raises(DebmError, match="value_and_gradient that disagrees"):
+        check(Tilted)
+    if parent is not Pairwise:  # whose forward calls value_and_gradient
+        with pytest.raises(DebmError, match="one_site_changes that disagrees"):
+            check(HalfMended)
