@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from debm import data, energies, samplers
+    from debm import data, energies, samplers, targets
     from debm.api import fit, load
     from debm.comparison import compare
     from debm.errors import DebmError
@@ -28,6 +28,7 @@ __all__ = [
     "load_flow",
     "samplers",
     "solve",
+    "targets",
     "train_flow",
 ]
 _HOMES = {

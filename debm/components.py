@@ -14,11 +14,11 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from debm.errors import DebmError
 
 Kind = Literal["energy", "sampler", "target"]
-HOMES = {"energy": "debm.energies", "sampler": "debm.samplers", "target": "debm.energies"}
+HOMES = {"energy": "debm.energies", "sampler": "debm.samplers", "target": "debm.targets"}
 BUILT_IN = {
     "energy": ("MLP", "RBM", "Pairwise", "ConvNet"),
     "sampler": ("DNFS", "DMALA", "DLMC", "GWG", "Gibbs", "BlockGibbs", "AIS", "Exact"),
-    "target": ("Ising", "Potts"),
+    "target": ("Ising", "Potts", "Graphs"),
 }
 
 

@@ -22,7 +22,7 @@ def energy_settings(name: str, dataset: Dataset) -> dict[str, Any]:
     if name == "MLP":
         return {"width": 96} if rows >= ENDLESS else {"pairwise": features <= WIDE}
     if name == "RBM":
-        return {"hidden": max(32, min(500, 2 * features))}
+        return {"hidden": max(32, min(1000, 2 * features))}
     return {}
 
 
@@ -36,12 +36,19 @@ def optimisation(name: str, dataset: Dataset, marginals: Base) -> dict[str, Any]
     return {
         "batch_size": batch_size,
         "optimiser": "soap" if soap else "adam",
-        "learning_rate": 1e-2 if soap else 1e-3 if name == "ConvNet" else 5e-3,
+        "learning_rate": 1e-2 if soap else _learning_rate(name, space.features),
         "weight_decay": round(min(decay, 5.0), 4),
         "sparsity": 1.0,
         # Over more passes an MLP sharpens until no sampler keeps up with it.
         "most_steps": max(12_500, (200 if name == "MLP" else 2000) * rows // batch_size),
     }
+
+
+def _learning_rate(name: str, features: int) -> float:
+    """Adam moves every weight about as far, so an energy with more of them in play takes smaller steps."""
+    if name == "ConvNet" or (name == "Pairwise" and features > 512):
+        return 1e-3
+    return 2.5e-3 if features > 512 else 5e-3
 
 
 def default_minutes(dataset: Dataset) -> float:

@@ -93,7 +93,10 @@ class Categories(Sites):
         return self.real - x if free is None else (self.real - x) * free[..., None]
 
     def conditionals(self, log_ratios: Tensor, x: Tensor, free: Tensor | None) -> Tensor:
-        return torch.addcmul(self.padding, log_ratios, self.real).softmax(-1).mul_(self.moves(x, free))
+        logits = torch.addcmul(self.padding, log_ratios, self.real)
+        # On a CPU, a softmax along a short last axis is ten times slower than along another.
+        chances = logits.softmax(-1) if x.shape[-1] >= 16 else logits.mT.softmax(-2).mT.contiguous()
+        return chances.mul_(self.moves(x, free))
 
     def redraw(self, x: Tensor, chances: Tensor, generator: Generator) -> Tensor:
         reached = chances.cumsum(-1).gt_(uniform((*x.shape[:2], 1), generator))

@@ -48,6 +48,9 @@ BUILDERS = {
 def randomise(module, scale, generator):
     for parameter in module.parameters():
         parameter.normal_(std=scale, generator=generator)
+    for part in module.modules():
+        if isinstance(part, Pairwise):
+            part.couplings.copy_((part.couplings + part.couplings.T) * part.between_sites / 2)
     return module
 
 

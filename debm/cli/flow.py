@@ -17,11 +17,11 @@ def describe(parser: Parser) -> None:
 def run(arguments: Namespace) -> None:
     settings = settings_of(arguments)
     as_json = settings.pop("json")
-    report = train_flow(**settings).report or {}
+    report = train_flow(**settings).report
     if as_json:
         print_json(report)
         return
-    print(f"{'ess':17}{report['ess']:.4f}")
-    for name in ("log_z", "free_energy", "internal_energy", "entropy"):
-        if report.get(name) is not None:
-            print(f"{name:17}{report[name]:.5f} +- {report[f'{name}_std_error']:.5f}")
+    for name, value in report.items():
+        if isinstance(value, float) and not name.endswith("_std_error"):
+            error = report.get(f"{name}_std_error")
+            print(f"{name:17}{value:.5f}" + ("" if error is None else f" +- {error:.5f}"))

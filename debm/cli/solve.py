@@ -15,6 +15,8 @@ def describe(parser: Parser) -> None:
     parser.add_argument("problem", choices=PROBLEMS, help="maximum independent set, or weighted max cut")
     parser.add_argument("graph", metavar="GRAPH", help="a DIMACS, Gset or edge-list file")
     parser.add_argument("--seconds", type=float, default=5.0, help="how long to search (default: 5)")
+    parser.add_argument("--flow", metavar="DIR", help="follow a flow from `debm flow --target Graphs`")
+    parser.add_argument("--moves", type=int, help="with --flow: MCMC moves in each interval; 0 is the flow alone")
     parser.add_argument("--move", choices=["DLMC", "DMALA", "GWG"], default="DLMC")
     parser.add_argument("--format", choices=get_args(Format), default="auto")
     parser.add_argument("--seed", type=int, default=0)

@@ -18,6 +18,7 @@ class Lattice(RemembersArguments, nn.Module):
     """An energy of nearest neighbours. It is the inverse temperature `beta` times the physical energy."""
 
     exact_gradient = True
+    field = 0.0
 
     def __init__(self, size: int, values: int, beta: float) -> None:
         super().__init__()

@@ -12,7 +12,10 @@ MOST_FEATURES = 12_000  # training then holds about 6 GB
 
 
 class Pairwise(CentredEnergy):
-    """U(x) = -h'z - z'Jz / 2 for the centred input z. J is symmetric, and zero within a site."""
+    """U(x) = -h'z - z'Cz for the centred input z.
+
+    The `couplings` C must be symmetric, and zero within a site. Their gradient is, so training keeps them so.
+    """
 
     exact_gradient = True  # linear in each site, so the gradient gives the exact one-site changes
     between_sites: Tensor
@@ -24,14 +27,10 @@ class Pairwise(CentredEnergy):
         self.couplings = nn.Parameter(torch.zeros(space.features, space.features))
         self.register_buffer("between_sites", space.between_sites(), persistent=False)
 
-    def coupling_matrix(self) -> Tensor:
-        """J, over the features of the encoded state."""
-        return (self.couplings + self.couplings.T) * self.between_sites
-
     @torch.no_grad()
     def site_couplings(self) -> Tensor:
         """(D, D): for bits the J of s'Js on spins s = 2x - 1, else block norms in the zero-sum gauge."""
-        matrix = self.coupling_matrix()
+        matrix = 2 * self.couplings
         if self.space.binary:
             return matrix / 8
         real = self.space.real_values(matrix.device).float()
@@ -44,7 +43,8 @@ class Pairwise(CentredEnergy):
 
     def value_and_gradient(self, x: Tensor) -> tuple[Tensor, Tensor]:
         centred = self.centred(x)
-        local = torch.addmm(self.fields, centred, self.coupling_matrix())
+        couplings = self.couplings * self.between_sites if torch.is_grad_enabled() else self.couplings
+        local = torch.addmm(self.fields, centred, couplings, alpha=2)
         return (centred * (local + self.fields)).sum(1) * -0.5, -local.view_as(x)
 
     def one_site_changes(self, x: Tensor) -> Tensor:

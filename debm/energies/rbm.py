@@ -6,7 +6,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from debm.energies.centred import CentredEnergy
-from debm.precision import Linear
+from debm.precision import Linear, working_type
 from debm.space import Space
 
 HIDDEN_MEAN = 0.1  # hidden units start this active, and are centred on it
@@ -34,18 +34,23 @@ class RBM(CentredEnergy):
     def _value(self, centred: Tensor, activations: Tensor) -> Tensor:
         return self._from_first_layer(activations) - centred @ self.fields
 
+    def activations(self, centred: Tensor) -> Tensor:
+        """The logits of the hidden units."""
+        return self.first(centred.to(working_type(self, centred))).to(centred.dtype)
+
     def forward(self, x: Tensor) -> Tensor:
         centred = self.centred(x)
-        return self._value(centred, self.first(centred))
+        return self._value(centred, self.activations(centred))
 
     def value_and_gradient(self, x: Tensor) -> tuple[Tensor, Tensor]:
         centred = self.centred(x)
-        activations = self.first(centred)
+        activations = self.activations(centred)
         return self._value(centred, activations), -self.visible_levels(activations.sigmoid())
 
     def visible_levels(self, hidden: Tensor) -> Tensor:
-        """log p(x | hidden) as levels, without the base's share. Computes in the type of `hidden`."""
-        levels = (hidden - HIDDEN_MEAN) @ self.first.weight.to(hidden.dtype) + self.fields
+        """log p(x | hidden) as levels, without the base's share."""
+        dtype = working_type(self, hidden)
+        levels = (hidden - HIDDEN_MEAN).to(dtype) @ self.first.weight.to(dtype) + self.fields
         return levels.view(len(hidden), *self.space.encoded_shape)
 
     def one_site_changes(self, x: Tensor) -> Tensor:

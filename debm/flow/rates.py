@@ -8,10 +8,11 @@ max(-A, 0) pi_i(v). Their difference, summed over moves, is the Stein term of xi
 import torch
 from torch import Tensor, nn
 
+from debm.flow.clock import EVEN, Clock
 from debm.kernels import Chains, Path
 from debm.kernels.path import Slopes
 
-LEVEL_BOUND = 40.0  # on each a_i(v), which bounds the rates
+LEVEL_BOUND = 200.0  # on each a_i(v), which bounds the rates
 PAPERS_CLIP = 5.0  # on log p_t(y) / p_t(x), while plain rates are trained
 LOG_RATIO_BOUND = 20.0  # keeps approximate conditionals positive
 
@@ -20,18 +21,19 @@ class Flow(nn.Module):
     """The rates of a hollow network, scaled by exact conditionals or by ones from the gradient.
 
     `plain` gives the paper's rates instead: max(A, 0) forward, and max(-A, 0) p_t(y) / p_t(x) backward.
+    The network reads the time in ticks of the `clock`.
     """
 
-    def __init__(self, network: nn.Module, slopes: Slopes = "exact", plain: bool = False) -> None:
+    def __init__(self, network: nn.Module, slopes: Slopes = "exact", plain: bool = False, clock: Clock = EVEN) -> None:
         super().__init__()
         self.network = network
-        self.slopes, self.plain = slopes, plain
+        self.slopes, self.plain, self.clock = slopes, plain, clock
 
     def forward(self, path: Path, chains: Chains, t: Tensor) -> tuple[Tensor, Tensor]:
         """The forward less the backward rate of each move, and its scale. t is (N,)."""
         x, sites = chains.x, path.sites
         assert chains.slopes is not None
-        output = self.network(x, t)
+        output = self.network(x, self.clock.ticks(t))
         levels, gate = (
             output[..., 1:].reshape(x.shape),
             output[..., 0].view(*x.shape[:2], *[1] * (x.dim() - 2)),

@@ -1,5 +1,6 @@
 """Training a flow on the Kolmogorov residual."""
 
+import copy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,11 +8,13 @@ import torch
 from torch import Generator, Tensor
 
 from debm import ranks
+from debm.flow.networks import HollowNetwork
 from debm.flow.rates import Flow
 from debm.kernels import Chains, Path
 from debm.randomness import integers, permutation
+from debm.soap import SoapAdam
 
-GROUPS = 8  # times in a batch
+STRETCH = 1.5  # a time counts by this power of the clock's speed: 1 is the integral over t, and 2 over ticks
 
 
 @dataclass
@@ -27,8 +30,9 @@ class Visits:
 
     def batch(self, size: int, generator: Generator) -> tuple[Chains, Tensor]:
         """About `size` states in equal groups that share a time, with their (groups, rows) times."""
-        groups = integers(len(self.times), GROUPS, generator).tolist()
-        rows = permutation(len(self.chains[0].x), generator)[: max(2, size // GROUPS)]
+        count = 8 if size > 64 else 4
+        groups = integers(len(self.times), count, generator).tolist()
+        rows = permutation(len(self.chains[0].x), generator)[: max(2, size // count)]
         picked = [self.chains[group].rows(rows) for group in groups]
         x, u, slopes = (torch.cat([part[column] for part in picked]) for column in range(3))
         times = torch.tensor([self.times[group] for group in groups], device=x.device)
@@ -39,38 +43,53 @@ def residual_loss(flow: Flow, path: Path, chains: Chains, times: Tensor, control
     """The mean of (xi_t(x) - c_t)^2. c_t is the mean of xi_t in the group at time t, or else that of -U alone."""
     xi = flow.xi(path, chains, times.flatten()).view(times.shape)
     if control_variate:
-        return xi.var(1).mean()
-    return (xi + chains.u.view(times.shape).mean(1, keepdim=True)).square().mean()
+        losses = xi.var(1)
+    else:
+        losses = (xi + chains.u.view(times.shape).mean(1, keepdim=True)).square().mean(1)
+    return (losses * flow.clock.speed(times[:, 0]) ** STRETCH).mean()
 
 
 class FlowLearner:
     """A flow with its optimiser."""
 
     def __init__(
-        self, flow: Flow, learning_rate: float, batch_size: int, generator: Generator, control_variate: bool = True
+        self, flow: Flow, batch_size: int, generator: Generator, soap: bool = False, control_variate: bool = True
     ) -> None:
-        self.control_variate = control_variate
-        self.flow, self.batch_size, self.generator = flow, batch_size, generator
+        self.flow, self.batch_size, self.generator, self.control_variate = flow, batch_size, generator, control_variate
         ranks.copy_first(flow)
-        self.optimiser = torch.optim.Adam(flow.parameters(), learning_rate, betas=(0.9, 0.99), fused=True)
+        matrices = [weight for weight in flow.parameters() if soap and weight.dim() > 1]
+        self.optimiser = SoapAdam(flow.parameters(), matrices)
+        self.replays: dict[int, Any] = {}  # by the size of the batch
 
     @torch.enable_grad()
-    def train(self, path: Path, visits: Visits, steps: int) -> float:
+    def train(self, path: Path, visits: Visits, steps: int, rate: float) -> float:
         """Make `steps` updates, and return their mean loss."""
         losses = []
         for _ in range(steps):
-            loss = residual_loss(self.flow, path, *visits.batch(self.batch_size, self.generator), self.control_variate)
-            self.optimiser.zero_grad()
+            chains, times = visits.batch(self.batch_size, self.generator)
+            loss = residual_loss(self._quickest(chains.x, times), path, chains, times, self.control_variate)
+            self.flow.zero_grad()
             loss.backward()
             ranks.average([weight.grad for weight in self.flow.parameters()])
             torch.nn.utils.clip_grad_norm_(self.flow.parameters(), 10.0)
-            self.optimiser.step()
+            self.optimiser.step(rate)
             losses.append(loss.detach())
         return float(torch.stack(losses).mean())
 
+    def _quickest(self, x: Tensor, times: Tensor) -> Flow:
+        """On a GPU a network's small kernels take longer to launch than to run, so a CUDA graph replays them."""
+        flow = self.flow
+        if not (x.is_cuda and isinstance(flow.network, HollowNetwork)):
+            return flow
+        if len(x) not in self.replays:
+            torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)  # capture has its own stream
+            examples = x.clone(), times.flatten().clone()
+            self.replays[len(x)] = torch.cuda.make_graphed_callables(copy.copy(flow.network), examples)
+        return Flow(self.replays[len(x)], flow.slopes, flow.plain, flow.clock).train(flow.training)
+
     def state_dict(self) -> dict[str, Any]:
-        return {"flow": self.flow.state_dict(), "optimiser": self.optimiser.state_dict()}
+        return {"flow": self.flow.state_dict(), "optimiser": self.optimiser.adam.state_dict()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.flow.load_state_dict(state["flow"])
-        self.optimiser.load_state_dict(state["optimiser"])
+        self.optimiser.adam.load_state_dict(state["optimiser"])

@@ -7,7 +7,6 @@ from debm.energies import RBM
 from debm.errors import DebmError
 from debm.kernels.kernel import Kernel
 from debm.kernels.path import Chains, Path
-from debm.precision import working_type
 from debm.randomness import bernoulli
 
 
@@ -33,7 +32,6 @@ class BlockGibbs(Kernel):
         return self.run(path, chains, t, 1)
 
     def _sweep(self, path: Path, rbm: RBM, x: Tensor, free: Tensor | None) -> Tensor:
-        dtype = working_type(rbm, x)
-        hidden = bernoulli(rbm.first(rbm.centred(x).to(dtype)).float().sigmoid_(), self.generator)
-        levels = rbm.visible_levels(hidden.to(dtype)).add_(path.base_levels)
+        hidden = bernoulli(rbm.activations(rbm.centred(x)).sigmoid_(), self.generator)
+        levels = rbm.visible_levels(hidden).add_(path.base_levels)
         return path.sites.draw(levels, x, free, self.generator)

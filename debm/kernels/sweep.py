@@ -19,8 +19,8 @@ class Sweep(Kernel):
             return chains
         network, space = path.energy.network, path.energy.space
         assert isinstance(network, Pairwise)
-        couplings, x = network.coupling_matrix(), chains.x.clone()
-        fields = (network.fields - network.centre @ couplings).view(space.encoded_shape)
+        couplings, x = network.couplings, chains.x.clone()
+        fields = (network.fields - 2 * network.centre @ couplings).view(space.encoded_shape)
         logits = (path.base_levels + t * fields).masked_fill(~space.real_values(x.device), IMPOSSIBLE)
         if chains.free is not None:
             logits = logits - IMPOSSIBLE * x * (1 - chains.free[..., None])
@@ -30,7 +30,7 @@ class Sweep(Kernel):
             # With Gumbel noise added, the largest logit is an exact draw.
             noisy = uniform(x.shape, self.generator).add_(2**-26).log_().neg_().clamp_(min=1e-9).log_().neg_() + logits
             for site in permutation(space.sites, self.generator).tolist():
-                x[:, site] = one_hot[torch.addmm(noisy[:, site], flat, blocks[site], alpha=t).argmax(1)]
+                x[:, site] = one_hot[torch.addmm(noisy[:, site], flat, blocks[site], alpha=2 * t).argmax(1)]
             path.energy.tally.add(len(x))
         return path.observe(x, chains.free)
 

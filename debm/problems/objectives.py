@@ -1,10 +1,13 @@
 """Each problem as an energy over one bit a node, with the way from a sample to a checked answer."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
 
+from debm.energies import Base, TotalEnergy
+from debm.kernels import Path
 from debm.problems.graph import Graph
 from debm.space import Space
 
@@ -29,7 +32,8 @@ class Problem(nn.Module, ABC):
             self.register_buffer(name, value)
         gains, costs = self.terms()
         both_ways, size = torch.cat([self.ends, self.ends.flip(0)], 1), (self.space.sites,) * 2
-        matrix = torch.sparse_coo_tensor(both_ways, self.coldest * costs.float().repeat(2), size, check_invariants=True)
+        self.description = gains.float(), both_ways, costs.float().repeat(2)  # for a graph-conditioned flow
+        matrix = torch.sparse_coo_tensor(both_ways, self.coldest * self.description[2], size, check_invariants=True)
         self.register_buffer("gains", self.coldest * gains.float())
         self.register_buffer("matrix", matrix.to_dense() if size[0] <= DENSE_NODES else matrix.coalesce())
 
@@ -40,6 +44,14 @@ class Problem(nn.Module, ABC):
     @abstractmethod
     def answer(self, state: Tensor) -> tuple[float, Tensor]:
         """A feasible (D,) mask made from a boolean state, with its value counted from the graph itself."""
+
+    def path(self, device: torch.device) -> Path:
+        """From uniform bits to the coldest distribution."""
+        return Path(TotalEnergy(self, Base.uniform(self.space)).to(device))
+
+    def best(self, states: Iterable[Tensor]) -> tuple[float, Tensor]:
+        """The best answer that any of these encoded states gives."""
+        return max((self.answer(state.bool()) for state in states), key=lambda answer: answer[0])
 
     def value_and_gradient(self, x: Tensor) -> tuple[Tensor, Tensor]:
         pull = (self.matrix @ x.T).T.contiguous() if self.matrix.is_sparse else x @ self.matrix

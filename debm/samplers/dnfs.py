@@ -24,7 +24,6 @@ from debm.samplers.particles import Particles, both_ends
 from debm.weights import Estimate, effective_share, log_mean, log_mean_estimate
 
 Several = Annotated[int, Field(ge=2)]
-FLOW_BATCH = 256
 PATH_MOVES = 2  # in each interval
 COMPONENTS, MIXTURE_ROWS, MIXTURE_MEMORY = 128, 256, 0.95
 
@@ -56,7 +55,8 @@ class DNFS(Sampler):
 
     def reset(self) -> None:
         network = hollow_network(self.network, self.space, self.width, self.depth, self.generator)
-        self.learner = FlowLearner(Flow(network), self.flow_learning_rate, FLOW_BATCH, self.generator)
+        batch_size = max(32, min(256, 2**15 // self.space.features))
+        self.learner = FlowLearner(Flow(network), batch_size, self.generator)
         self.kernels = Kernels(self.generator, self.move)
         self.pace = Pace()
         self.swarm: Particles | None = None
@@ -117,7 +117,7 @@ class DNFS(Sampler):
         if not annealing.flow:
             return {}
         steps = self.flow_steps or 2 + len(visits.times) // 8
-        return {"residual_loss": self.learner.train(annealing.path, visits, steps)}
+        return {"residual_loss": self.learner.train(annealing.path, visits, steps, self.flow_learning_rate)}
 
     def _fresh_paths(self, path: Path, count: int) -> Negatives:
         annealing, visits = self._annealing(path), Visits()

@@ -39,9 +39,10 @@ class Pace:
             self.unshared.clear()
 
     def earn(self, work: float) -> None:
-        """Exchanges that are seldom accepted get as little as a third of their budget."""
+        """Exchanges that are seldom accepted get a third of their budget, and a tenth once no longer path is left."""
         self.updates += 1
-        self.credit += work * min(1, max(1 / 3, self.exchange_acceptance / LOW_ACCEPTANCE))
+        least = 1 / 3 if self.intervals < MOST_INTERVALS else 1 / 10
+        self.credit += work * min(1, max(least, self.exchange_acceptance / LOW_ACCEPTANCE))
 
     def fit_intervals(self, acceptance: float) -> None:
         """Lengthen or shorten the path to keep the exchange's acceptance in range."""

@@ -14,15 +14,17 @@ from debm.config import as_mapping, merge, read_config, validated
 from debm.devices import choose_device
 from debm.energies import Base, TotalEnergy
 from debm.energies.contract import check_energy
-from debm.energies.lattice import Lattice
 from debm.errors import DebmError
 from debm.model import Model
+from debm.problems.family import Graphs
 from debm.randomness import built_with, seeded
 from debm.report.console import progress_bar, say
 from debm.space import Space
 from debm.standalone.config import FlowConfig
+from debm.standalone.graphs import GraphFlow
 from debm.standalone.loop import train
 from debm.standalone.trained import TrainedFlow
+from debm.storage import FLOW, read_tensors
 from debm.training.folder import RunFolder
 
 
@@ -34,10 +36,10 @@ def train_flow(
     trust: bool = False,
     progress: bool = True,
     **settings: Any,
-) -> TrainedFlow:
+) -> TrainedFlow | GraphFlow:
     """Train a flow on a fixed target, store it in `out`, and return it with its `report`.
 
-    The target is `Ising(...)`, `Potts(...)`, a model, a run's folder, or your own energy with `sites`.
+    The target is `Ising(...)`, `Potts(...)`, `Graphs(...)`, a model, a run's folder, or your own energy with `sites`.
     """
     from debm.report.board import Board  # brings in TensorBoard and matplotlib
     from debm.report.histograms import weighted_histograms
@@ -47,15 +49,13 @@ def train_flow(
     out = out or settings.get("out")
     checked = validated(FlowConfig, {key: value for key, value in settings.items() if key != "out"})
     generator = seeded(checked.seed, device=choose_device(checked.device))
-    energy, component, offset = _target(checked, trust, generator)
-    check_energy(energy.to(generator.device), generator)
-    trained = TrainedFlow.untrained(energy, component, offset, checked, generator)
+    trained = _untrained(checked, trust, generator)
 
-    folder = RunFolder(out or unused_folder(component.name, "flow-"))
+    folder = RunFolder(out or unused_folder(trained.target.name, "flow-"))
     with folder.claimed(resume=False), closing(Board(folder.path)) as board, progress_bar(progress) as bar:
         step = 0
         try:
-            for step, done, diagnostics in train(trained, generator):
+            for step, done, diagnostics in train(trained.flow, trained.next_path, trained.rounds, checked, generator):
                 board.write("flow", diagnostics, step)
                 bar.set_postfix_str(f"step {step}, residual {diagnostics['residual_loss']:.3g}", refresh=False)
                 bar.update(min(done, 1.0) - bar.n)
@@ -64,15 +64,11 @@ def train_flow(
         except FloatingPointError as error:
             raise DebmError(f"the flow diverged ({error}): lower --learning_rate") from error
         trained.save(folder.path)
-        folder.write_config({"target": component.as_dict()} | trained.config.model_dump(exclude={"target"}))
-        states, log_weights = trained.sample(checked.samples, checked.seed + 1)
-        trained.report = trained.describe(states, log_weights) | {"steps": step}
+        folder.write_config({"target": trained.target.as_dict()} | trained.config.model_dump(exclude={"target"}))
+        board.show({"histograms": weighted_histograms(*trained.conclude())}, step)
+        trained.report["steps"] = step
         trained.save(folder.path)
         folder.write_results(trained.report)
-        quantities = {"energy": energy.of_states(states).cpu() - offset}
-        if isinstance(energy.network, Lattice):
-            quantities["magnetisation"] = energy.network.magnetisation(energy.space.encode(states))
-        board.show({"histograms": weighted_histograms(quantities, log_weights)}, step)
     if progress:
         say(f"the flow is in {folder.path}")
     return trained
@@ -80,9 +76,22 @@ def train_flow(
 
 def load_flow(
     folder: str | Path, energy: nn.Module | None = None, trust: bool = False, device: str = "auto"
-) -> TrainedFlow:
+) -> TrainedFlow | GraphFlow:
     """Open a stored flow. As in `load`, an energy from outside debm needs `trust`, or an instance."""
-    return TrainedFlow.read(Path(folder).expanduser(), energy, trust, choose_device(device))
+    folder = Path(folder).expanduser()
+    tensors, stored = read_tensors(folder / FLOW)
+    if stored["target"]["class"] == "Graphs":
+        return GraphFlow.restored(tensors, stored, choose_device(device))
+    return TrainedFlow.restored(folder, tensors, stored, energy, trust, choose_device(device))
+
+
+def _untrained(config: FlowConfig, trust: bool, generator: Generator) -> TrainedFlow | GraphFlow:
+    mapping = as_mapping(config.target)
+    if (named := mapping.get("class")) in ("Graphs", Graphs) or isinstance(named, Graphs):
+        return GraphFlow.untrained(Component.of("target", mapping).resolved(), config, generator)
+    energy, component, offset = _target(config, trust, generator)
+    check_energy(energy.to(generator.device), generator)
+    return TrainedFlow.untrained(energy, component, offset, config, generator)
 
 
 def _target(config: FlowConfig, trust: bool, generator: Generator) -> tuple[TotalEnergy, Component, float]:
@@ -90,7 +99,7 @@ def _target(config: FlowConfig, trust: bool, generator: Generator) -> tuple[Tota
     mapping = as_mapping(config.target)
     named = mapping.get("class")
     if named is None:
-        raise DebmError("no target was given: pass --target with Ising, Potts, a run's folder or a class")
+        raise DebmError("no target was given: pass --target with Ising, Potts, Graphs, a run's folder or a class")
     if isinstance(named, str | Path) and named not in BUILT_IN["target"] and Path(named).expanduser().is_dir():
         named = load(named, trust=trust)
     if isinstance(named, Model):

@@ -1,6 +1,6 @@
 """A flow together with the target that it was trained on."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +11,21 @@ from debm.components import Component
 from debm.energies import TotalEnergy
 from debm.energies.lattice import Lattice
 from debm.energies.stored import restore, stored_form
-from debm.flow.annealing import Annealing, even_grid
-from debm.flow.networks import hollow_network
+from debm.errors import DebmError
+from debm.flow.annealing import Annealing
+from debm.flow.clock import EVEN, Clock
+from debm.flow.networks import NETWORKS, hollow_network
 from debm.flow.rates import Flow
 from debm.kernels import Path as AnnealingPath
 from debm.randomness import seeded
 from debm.space import Space
 from debm.standalone.config import FlowConfig
-from debm.storage import FLOW, read_tensors, write_tensors
+from debm.standalone.loop import Rounds
+from debm.storage import FLOW, write_tensors
 from debm.weights import effective_share, log_mean_estimate, weighted_mean
 
+INTERVALS = 128
+LATTICE_CLOCK = Clock(2.5, late=True)  # correlations grow fastest at the cold end
 CHUNK_SITES = 2**15  # paths times sites at a time on a CPU, so that the network's layers stay in the cache
 
 
@@ -33,22 +38,41 @@ class TrainedFlow:
     offset: float
     config: FlowConfig
     flow: Flow
-    report: dict[str, Any] | None = None
+    report: dict[str, Any] = field(default_factory=dict)
+    rounds = Rounds(paths=48, intervals=24, epochs=40)
 
     @classmethod
     def untrained(
         cls, energy: TotalEnergy, target: Component, offset: float, config: FlowConfig, generator: Generator
     ) -> "TrainedFlow":
-        name = config.network or ("patch" if isinstance(energy.network, Lattice) else "leave_one_out")
+        lattice = energy.network if isinstance(energy.network, Lattice) else None
+        name = config.network or ("leave_one_out" if lattice is None else "patch" if lattice.field else "symmetric")
+        if name not in NETWORKS:
+            raise DebmError(f"the network {name} is for --target Graphs")
         network = hollow_network(name, energy.space, config.width, config.depth, generator)
         exact = config.rates == "plain" or energy.suits_exact_changes
-        flow = Flow(network, "exact" if exact else "gradient", plain=config.rates == "plain")
+        clock = EVEN if lattice is None else LATTICE_CLOCK
+        flow = Flow(network, "exact" if exact else "gradient", config.rates == "plain", clock)
         return cls(energy, target, offset, config.model_copy(update={"network": name}), flow)
+
+    def next_path(self, generator: Generator) -> AnnealingPath:
+        return AnnealingPath(self.energy)
+
+    def conclude(self) -> tuple[dict[str, Tensor], Tensor]:
+        """Make the report from fresh paths. Return the quantities to plot, and their log-weights."""
+        states, log_weights = self.sample(self.config.samples, self.config.seed + 1)
+        self.report = self.describe(states, log_weights)
+        quantities = {"energy": self.energy.of_states(states).cpu() - self.offset}
+        if isinstance(self.energy.network, Lattice):
+            quantities["magnetisation"] = self.energy.network.magnetisation(self.energy.space.encode(states))
+        return quantities, log_weights
 
     def sample(self, count: int, seed: int | None = None) -> tuple[Tensor, Tensor]:
         """(count, D) states and their raw float64 log-weights. The mean weight estimates the target's Z."""
         space, generator = self.energy.space, seeded(seed, device=self.energy.device)
-        annealing = Annealing(AnnealingPath(self.energy), even_grid(self.config.intervals), generator, self.flow)
+        annealing = Annealing(
+            AnnealingPath(self.energy), self.flow.clock.grid(self.config.intervals or INTERVALS), generator, self.flow
+        )
         chunk = max(128, CHUNK_SITES // space.sites) * (1 if generator.device.type == "cpu" else 32)
         parts = [annealing.draw(min(chunk, count - start)) for start in range(0, count, chunk)]
         states = torch.cat([space.decode(chains.x) for chains, _ in parts])
@@ -84,8 +108,15 @@ class TrainedFlow:
         )
 
     @classmethod
-    def read(cls, folder: Path, network: nn.Module | None, trust: bool, device: torch.device) -> "TrainedFlow":
-        tensors, stored = read_tensors(folder / FLOW)
+    def restored(
+        cls,
+        folder: Path,
+        tensors: dict[str, Tensor],
+        stored: dict[str, Any],
+        network: nn.Module | None,
+        trust: bool,
+        device: torch.device,
+    ) -> "TrainedFlow":
         energy, flow = (
             {name.removeprefix(part): value for name, value in tensors.items() if name.startswith(part)}
             for part in ("energy.", "flow.")

@@ -1,6 +1,7 @@
 """One maximum-likelihood update, from any sampler's negatives."""
 
 import copy
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -52,8 +53,7 @@ class Learner:
 
     def update(self, batch: Tensor, rate: float, penalty: float) -> dict[str, float]:
         """Raise FloatingPointError, with the weights unchanged, on a value that is not finite."""
-        negatives = self.sampler.sample(self.energy, batch)
-        self._check(negatives)
+        negatives = self._checked(self.sampler.sample(self.energy, batch))
         wells = self.scouts.wells(self.energy, negatives.states)
         with torch.enable_grad():
             loss = likelihood_loss(self.energy, batch, _joined(negatives, wells))
@@ -64,7 +64,7 @@ class Learner:
                 raise FloatingPointError(f"{self._sampler_name} returned NaN or infinite log-weights")
             raise FloatingPointError("the energy is not finite on a batch")
         self.updates += 1
-        self.optimiser.step(rate * min(1, self.updates / WARM_UP), penalty)
+        self.optimiser.update(rate * min(1, self.updates / WARM_UP), penalty)
         with torch.no_grad():
             torch._foreach_lerp_(self.averaged, self.current, 1 / (1 + self.settings.averaging * self.updates))
         self.negatives = negatives
@@ -75,7 +75,7 @@ class Learner:
     def _sampler_name(self) -> str:
         return f"the sampler {type(self.sampler).__name__}"
 
-    def _check(self, negatives: Negatives) -> None:
+    def _checked(self, negatives: Negatives) -> Negatives:
         name, space = self._sampler_name, self.energy.space
         if not isinstance(negatives, Negatives):
             raise DebmError(f"{name} must return debm.samplers.Negatives, not {type(negatives).__name__}")
@@ -89,6 +89,7 @@ class Learner:
             sizes = torch.tensor(space.sizes, device=states.device)
             if not ((states >= 0) & (states < sizes) & (states % 1 == 0)).all():
                 raise DebmError(f"{name} returned states that are not value indices of the space")
+        return replace(negatives, states=states.to(self.energy.device), log_weights=log_weights.to(self.energy.device))
 
     def frozen(self, weights: dict[str, Tensor]) -> TotalEnergy:
         """A separate energy with these weights, for scoring."""

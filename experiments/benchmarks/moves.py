@@ -4,11 +4,11 @@ Usage: python experiments/benchmarks/moves.py CHECKOUT [DEVICE], where CHECKOUT 
 """
 
 import sys
-import time
 from functools import partial
 from importlib import import_module
 
 import torch
+from timing import milliseconds
 
 from debm import samplers
 from debm.devices import choose_device
@@ -31,19 +31,6 @@ class Negated(torch.nn.Module):
 
     def forward(self, x):
         return -self.network(x).view(-1)
-
-
-def milliseconds(jobs, rounds):
-    """The median time of each job, with the jobs taking turns."""
-    times = {name: [] for name in jobs}
-    for _ in range(rounds + 1):
-        for name, job in jobs.items():
-            start = time.perf_counter()
-            job()
-            if torch.cuda.is_available():
-                torch.cuda.synchronize()
-            times[name].append(1000 * (time.perf_counter() - start))
-    return {name: float(torch.tensor(each[1:]).median()) for name, each in times.items()}
 
 
 def time_steps(peer_samplers, network, device, steps=40):
@@ -82,7 +69,7 @@ def time_update(peer_samplers, network, device, steps=10):
         (network(negatives).mean() - network(x).mean()).backward()
         optimiser.step()
 
-    ours, theirs = milliseconds({0: lambda: learner.update(x.long(), 1.0, 1.0), 1: their_update}, 2).values()
+    ours, theirs = milliseconds({0: lambda: learner.update(x.long(), 1.0, 1.0), 1: their_update}, 5).values()
     print(f"ResNet-64 update, {steps} DMALA steps: {ours:.0f} ms against {theirs:.0f} ms ({theirs / ours:.1f} times)")
 
 

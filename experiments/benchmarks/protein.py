@@ -19,12 +19,12 @@ def connected_correlations(space, rows):
 
 
 if __name__ == "__main__":
-    model = debm.load(sys.argv[1], device="cpu")
+    model = debm.load(sys.argv[1])
     rows, samples = model.codec.read(sys.argv[2]).rows, model.sample(10_000, seed=0)
     pair = torch.stack([connected_correlations(model.space, each) for each in (rows, samples)])
     print(f"Pearson r of connected correlations: {pair.corrcoef()[0, 1]:.3f}")
 
-    norms = model.network.site_couplings()
+    norms = model.network.site_couplings().cpu()
     means = norms.sum(0) / (len(norms) - 1)
     corrected = norms - means[:, None] * means / means.mean()  # the average product correction
     far = torch.triu_indices(len(norms), len(norms), SEPARATION + 1)

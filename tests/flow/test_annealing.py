@@ -69,13 +69,13 @@ def test_training_raises_the_ess_far(network):
     flow = Flow(hollow_network(network, BITS, 16, 1, generator))
     annealing, learner = (
         Annealing(Path(energy), even_grid(16), generator, flow),
-        FlowLearner(flow, 1e-2, 256, generator),
+        FlowLearner(flow, 256, generator),
     )
     untrained = effective_share(annealing.draw(2000)[1])
     for _ in range(7):
         visits = Visits()
         annealing.draw(128, visits)
-        learner.train(annealing.path, visits, 20)
+        learner.train(annealing.path, visits, 20, 1e-2)
     assert untrained < 0.3
     assert effective_share(annealing.draw(2000)[1]) > 0.85
 

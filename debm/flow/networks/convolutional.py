@@ -16,7 +16,7 @@ class Surroundings(nn.Module):
 
     mask: Tensor
 
-    def __init__(self, space: Space, channels: int, width: int, radius: int) -> None:
+    def __init__(self, space: Space, channels: int, width: int, radius: int, scale: float = 0.3) -> None:
         super().__init__()
         if space.shape is None:
             raise DebmError("this flow network needs a lattice or images; use leave_one_out or leTF")
@@ -26,7 +26,7 @@ class Surroundings(nn.Module):
         distances = offsets[:, None] + offsets
         # Zero at the centre. Elsewhere it scales the weights, so that near sites start stronger and learn faster.
         self.register_buffer("mask", (distances > 0) / distances.clamp(min=1), persistent=False)
-        self.weight = nn.Parameter(0.3 * torch.randn(width, channels, *distances.shape))
+        self.weight = nn.Parameter(scale * torch.randn(width, channels, *distances.shape))
 
     def forward(self, inputs: Tensor) -> Tensor:
         grid = pad(rearrange(inputs, "n (h w) c -> n c h w", h=self.height), [self.radius] * 4, "circular")
@@ -53,6 +53,42 @@ class Patch(HollowNetwork):
         for layer in self.hidden:
             hidden = silu(layer(hidden))
         return hidden.to(x.dtype) @ self.readout
+
+
+class Symmetric(HollowNetwork):
+    """A patch network for lattices on which all values are alike, as they are without a field.
+
+    One wide masked convolution is applied to each value's plane, and gives features that permute with the
+    values. An MLP of their sizes, which do not, then chooses how they add up to the levels.
+    """
+
+    def __init__(self, space: Space, width: int = 32, depth: int = 2) -> None:
+        super().__init__(space)
+        self.surroundings = Surroundings(space, 1, width, radius=7, scale=0.09)
+        self.time, self.gain = TimeEmbedding(width, 10), TimeEmbedding(width, 10)
+        self.overall = nn.Parameter(0.3 * torch.randn(width))
+        self.hidden = nn.ModuleList(Linear(width, width) for _ in range(depth - 1))
+        self.shares = nn.Parameter(torch.randn(width, width) * 0.01)
+        self.gate = nn.Parameter(torch.randn(width) * 0.01)
+
+    def forward(self, x: Tensor, t: Tensor) -> Tensor:
+        spins, dtype = self.by_site(x) if self.space.binary else 2 * x - 2 / self.channels, working_type(self, x)
+        planes = rearrange(spins, "n d c -> (c n) d 1")
+        others = ((planes.sum(1, keepdim=True) - planes) / self.space.sites).to(dtype)
+        features = self.surroundings(planes.to(dtype)) + others @ self.overall.to(dtype)[None]
+        features = features.unflatten(0, (self.channels, -1))
+        if self.space.binary:
+            sizes = features[0].abs()
+        else:  # only a spin's level is odd in its features
+            features = features.relu()
+            sizes = features.sum(0) / self.channels
+        hidden = silu(torch.addcmul(self.time(t)[:, None].to(dtype), sizes, (1 + self.gain(t))[:, None].to(dtype)))
+        for layer in self.hidden:
+            hidden = silu(layer(hidden))
+        levels = (features * (hidden @ self.shares.to(dtype))).sum(-1).to(x.dtype)
+        # Levels grow several times over as correlations lengthen.
+        levels = rearrange(levels * (2 * t).exp()[:, None], "c n d -> n d c")
+        return torch.cat([(hidden.to(x.dtype) @ self.gate)[..., None], levels], -1)
 
 
 class LeConv(HollowNetwork):

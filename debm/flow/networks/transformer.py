@@ -1,9 +1,11 @@
 """leTF, the locally equivariant transformer of Ou, Zhang and Li (2025)."""
 
+from collections.abc import Sequence
+
 import torch
 from einops import rearrange
 from torch import Tensor, nn
-from torch.nn.functional import rms_norm, scaled_dot_product_attention, silu
+from torch.nn.functional import pad, rms_norm, scaled_dot_product_attention, silu
 
 from debm.errors import DebmError
 from debm.flow.networks.hollow import HollowNetwork, TimeEmbedding
@@ -39,46 +41,52 @@ class CausalBlock(nn.Module):
         self.project, self.mix = Linear(width, 3 * width), Linear(width, width)
         self.feed = FeedForward(width)
 
-    def forward(self, tokens: Tensor) -> Tensor:
+    def forward(self, tokens: Tensor, mask: Tensor | None) -> Tensor:
         queries, keys, values = self.project(_normalised(tokens)).chunk(3, -1)
-        return self.feed(tokens + self.mix(_attend(queries, keys, values, None)))
+        return self.feed(tokens + self.mix(_attend(queries, keys, values, mask)))
 
 
-class Stream(nn.Module):
-    """A causal transformer behind a start token, so that output i has seen the sites before i only."""
+class TwoStreams(nn.Module):
+    """A left-to-right and a right-to-left causal transformer, joined by one masked attention read-out.
 
-    def __init__(self, space: Space, channels: int, width: int, depth: int) -> None:
+    Token i of a stream must hold nothing of the sites from i on. The leftward stream is given in reverse.
+    `biases` are added to the attention of the two streams and of the read-out, and never lift a mask.
+    """
+
+    def __init__(self, width: int, depth: int) -> None:
         super().__init__()
-        self.values = nn.Parameter(torch.randn(space.sites - 1, channels, width) * 0.5)
-        self.positions = nn.Parameter(torch.randn(space.sites, width) * 0.5)
-        self.blocks = nn.Sequential(*(CausalBlock(width) for _ in range(depth)))
+        if width % HEADS:
+            raise DebmError(f"the width of a transformer must be a multiple of its {HEADS} heads, not {width}")
+        self.blocks = nn.ModuleList(nn.ModuleList(CausalBlock(width) for _ in range(2)) for _ in range(depth))
+        self.query, self.memory = Linear(width, width), Linear(width, 2 * width)
+        self.mix, self.feed = Linear(width, width), FeedForward(width)
 
-    def forward(self, inputs: Tensor, time: Tensor) -> Tensor:
-        tokens = nn.functional.pad(torch.einsum("ndc,dcw->ndw", inputs[:, :-1], self.values), (0, 0, 1, 0))
-        return self.blocks((tokens + self.positions + time[:, None]).to(working_type(self, inputs)))
+    def forward(self, left: Tensor, right: Tensor, biases: Sequence[Tensor] = ()) -> Tensor:
+        before = left.new_ones(left.shape[1], left.shape[1], dtype=torch.bool).tril()
+        visible = before, before, torch.cat([before, before.T], 1)
+        biased = [bias.to(left).where(mask, -torch.inf)[None] for bias, mask in zip(biases, visible, strict=False)]
+        masks = biased or [None, None, visible[2]]
+        for rightward, leftward in self.blocks:  # type: ignore[misc]
+            left, right = rightward(left, masks[0]), leftward(right, masks[1])
+        right = right.flip(1)
+        keys, values = self.memory(_normalised(torch.cat([left, right], 1))).chunk(2, -1)
+        both = left + right
+        return self.feed(both + self.mix(_attend(self.query(_normalised(both)), keys, values, masks[2])))
 
 
 class LeTF(HollowNetwork):
-    """A left-to-right and a right-to-left stream, joined by one masked attention read-out."""
-
-    visible: Tensor
+    """Each stream sees the sites one place late, behind a start token."""
 
     def __init__(self, space: Space, width: int = 32, depth: int = 2) -> None:
         super().__init__(space)
-        if width % HEADS:
-            raise DebmError(f"the width of leTF must be a multiple of its {HEADS} heads, not {width}")
-        self.time = TimeEmbedding(width)
-        self.rightward, self.leftward = (Stream(space, self.channels, width, depth) for _ in range(2))
-        self.query, self.memory = Linear(width, width), Linear(width, 2 * width)
-        self.mix, self.feed = Linear(width, width), FeedForward(width)
+        self.time, self.streams = TimeEmbedding(width), TwoStreams(width, depth)
+        self.values = nn.Parameter(torch.randn(2 * (space.sites - 1), self.channels, width) * 0.5)
+        self.positions = nn.Parameter(torch.randn(2 * space.sites, width) * 0.5)
         self.readout = nn.Parameter(torch.randn(width, self.outputs) * 0.01)
-        before = torch.ones(space.sites, space.sites, dtype=torch.bool).tril()
-        self.register_buffer("visible", torch.cat([before, before.T], 1), persistent=False)
 
     def forward(self, x: Tensor, t: Tensor) -> Tensor:
-        inputs, time = self.by_site(x), self.time(t)
-        left, right = self.rightward(inputs, time), self.leftward(inputs.flip(1), time).flip(1)
-        keys, values = self.memory(_normalised(torch.cat([left, right], 1))).chunk(2, -1)
-        both = left + right
-        both = both + self.mix(_attend(self.query(_normalised(both)), keys, values, self.visible))
-        return self.feed(both).to(x.dtype) @ self.readout
+        inputs = self.by_site(x)
+        tokens = torch.einsum("ndc,dcw->ndw", torch.cat([inputs[:, :-1], inputs.flip(1)[:, :-1]], 1), self.values)
+        tokens = pad(rearrange(tokens, "n (way d) w -> way n d w", way=2), (0, 0, 1, 0))
+        tokens = tokens + rearrange(self.positions, "(way d) w -> way 1 d w", way=2) + self.time(t)[:, None]
+        return self.streams(*tokens.to(working_type(self, x))).to(x.dtype) @ self.readout

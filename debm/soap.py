@@ -1,5 +1,6 @@
 """SOAP (Vyas et al., 2024): Adam in the eigenbasis of a weight matrix's gradient covariance."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -58,3 +59,28 @@ class Soap:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+
+
+class SoapAdam:
+    """Adam, except for the `matrices`, which get SOAP."""
+
+    def __init__(self, parameters: Iterable[Tensor], matrices: Iterable[Tensor] = ()) -> None:
+        self.soaps = {matrix: Soap(matrix) for matrix in matrices}
+        rest = [value for value in parameters if value not in self.soaps]
+        self.adam = torch.optim.Adam([{"params": rest}], betas=(MOMENTUM, MEMORY), fused=True)
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        self.adam.param_groups[0]["lr"] = rate
+        self.adam.step()
+        for matrix, soap in self.soaps.items():
+            if matrix.grad is not None:
+                matrix.sub_(soap.direction(matrix.grad.flatten(1)).reshape(matrix.shape), alpha=rate)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"adam": self.adam.state_dict(), "soaps": [soap.state_dict() for soap in self.soaps.values()]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.adam.load_state_dict(state["adam"])
+        for soap, stored in zip(self.soaps.values(), state["soaps"], strict=True):
+            soap.load_state_dict(stored)

@@ -1,0 +1,2 @@
+target: {class: Ising, size: 24, sigma: 0.22035}
+minutes: 4

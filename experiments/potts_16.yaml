@@ -1,0 +1,2 @@
+target: {class: Potts, size: 16, q: 3, beta: 1.005}
+minutes: 8
