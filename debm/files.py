@@ -15,5 +15,8 @@ def replacing(path: Path) -> Iterator[Path]:
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        error.filename = str(path)  # a failed write names no file, and a failed open the temporary one
+        raise
     finally:
         partial.unlink(missing_ok=True)

@@ -44,7 +44,7 @@ class Pairwise(CentredEnergy):
     def value_and_gradient(self, x: Tensor) -> tuple[Tensor, Tensor]:
         centred = self.centred(x)
         couplings = self.couplings * self.between_sites if torch.is_grad_enabled() else self.couplings
-        local = torch.addmm(self.fields, centred, couplings, alpha=2)
+        local = torch.addmm(self.fields, 2 * centred, couplings)
         return (centred * (local + self.fields)).sum(1) * -0.5, -local.view_as(x)
 
     def one_site_changes(self, x: Tensor) -> Tensor:

@@ -7,7 +7,8 @@ from debm.completions import ENUMERABLE, clamped, completions, count_completions
 from debm.energies import TotalEnergy
 from debm.evaluation.ladder import Ladder
 from debm.evaluation.partition import near_base
-from debm.flow.annealing import Annealing, even_grid
+from debm.flow.annealing import Annealing
+from debm.flow.clock import EVEN
 from debm.kernels import Path
 from debm.kernels.sweep import Sweep
 from debm.randomness import accepts
@@ -46,7 +47,7 @@ def _annealed(energy: TotalEnergy, given: Tensor, generator: Generator) -> Tenso
     """Independence Metropolis over annealing paths, which corrects the weights of the modes, then moves."""
     space, ladder = energy.space, Ladder(energy, generator).warm_up()
     if (given == MISSING).all() and near_base(energy, generator, ess=0.1):
-        annealing, paths = Annealing(Path(energy), even_grid(1), generator), BASE_DRAWS
+        annealing, paths = Annealing(Path(energy), EVEN.grid(1), generator), BASE_DRAWS
     else:
         annealing, paths = _long_enough(ladder, given), PATHS
     parts = []
@@ -62,11 +63,13 @@ def _annealed(energy: TotalEnergy, given: Tensor, generator: Generator) -> Tenso
 
 
 def _long_enough(ladder: Ladder, given: Tensor) -> Annealing:
-    """Double the path until the weights for the least observed row are nearly even."""
+    """Lengthen the path until the weights for the least observed row are nearly even."""
     hardest = given[(given == MISSING).sum(1).argmax()].expand(PILOT_CHAINS, -1)
-    intervals = 16
-    while intervals < LONGEST_PATH // (8 if isinstance(ladder.kernel, Sweep) else 1):  # a sweep does much more
-        if ladder.annealing(intervals).complete(*clamped(ladder.energy.space, hardest))[1].std() < GOOD_SPREAD:
+    intervals, longest = 16, LONGEST_PATH // (8 if isinstance(ladder.kernel, Sweep) else 1)  # a sweep does much more
+    while intervals < longest:
+        spread = float(ladder.annealing(intervals).complete(*clamped(ladder.energy.space, hardest))[1].std())
+        if spread < GOOD_SPREAD:
             break
-        intervals *= 2
+        # The variance of log w falls no faster than the path grows.
+        intervals = int(min(longest, intervals * max(2, (spread / GOOD_SPREAD) ** 2)))
     return ladder.annealing(intervals)

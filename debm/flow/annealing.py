@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-import numpy as np
 import torch
 from torch import Generator, Tensor
 
@@ -14,10 +13,6 @@ from debm.kernels import Chains, Kernel, Path
 from debm.weights import effective_share, equal_weights, log_mean, resample
 
 Visitor = Callable[[float, Chains], None]
-
-
-def even_grid(intervals: int) -> list[float]:
-    return np.linspace(0, 1, intervals + 1).tolist()
 
 
 @dataclass

@@ -42,10 +42,8 @@ class Visits:
 def residual_loss(flow: Flow, path: Path, chains: Chains, times: Tensor, control_variate: bool = True) -> Tensor:
     """The mean of (xi_t(x) - c_t)^2. c_t is the mean of xi_t in the group at time t, or else that of -U alone."""
     xi = flow.xi(path, chains, times.flatten()).view(times.shape)
-    if control_variate:
-        losses = xi.var(1)
-    else:
-        losses = (xi + chains.u.view(times.shape).mean(1, keepdim=True)).square().mean(1)
+    plain_mean = -chains.u.view(times.shape).mean(1, keepdim=True)
+    losses = xi.var(1) if control_variate else (xi - plain_mean).square().mean(1)
     return (losses * flow.clock.speed(times[:, 0]) ** STRETCH).mean()
 
 

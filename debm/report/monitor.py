@@ -77,5 +77,4 @@ class Monitor:
         return states[chosen[repeats.int().argsort(stable=True)]].long()
 
     def close(self) -> None:
-        self.bar.close()
         self.board.close()

@@ -6,7 +6,8 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor
 
 from debm.energies import TotalEnergy
-from debm.flow.annealing import Annealing, even_grid
+from debm.flow.annealing import Annealing
+from debm.flow.clock import EVEN
 from debm.kernels import Kernels, Move, Path
 from debm.samplers.interface import Negatives, Sampler
 from debm.weights import log_mean
@@ -31,7 +32,7 @@ class AIS(Sampler):
 
     def sample(self, energy: TotalEnergy, batch: Tensor) -> Negatives:
         count, kernel = self.particles or len(batch), self.kernels.for_path(energy)
-        grid = even_grid(self.intervals)
+        grid = EVEN.grid(self.intervals)
         annealing = Annealing(Path(energy), grid, self.generator, None, kernel, self.moves, self.resample_below)
         chains, log_weights = annealing.forward(self.from_base(count), self.free(count))
         diagnostics = kernel.tune() | {"log_z": float(log_mean(log_weights))}

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from debm import ranks
 from debm.energies import TotalEnergy
-from debm.flow.annealing import Annealing, even_grid
+from debm.flow.annealing import Annealing
+from debm.flow.clock import EVEN
 from debm.flow.networks import NetworkName, hollow_network
 from debm.flow.rates import Flow
 from debm.flow.residual import FlowLearner, Visits
@@ -107,7 +108,7 @@ class DNFS(Sampler):
         self.learner.flow.slopes = self._slopes(path.energy)
         flow = self.learner.flow if self.flow else None
         kernel = self.kernels.for_path(path.energy) if self.persistent else None
-        grid = even_grid(self.intervals or self.pace.intervals)
+        grid = EVEN.grid(self.intervals or self.pace.intervals)
         return Annealing(path, grid, self.generator, flow, kernel, PATH_MOVES)
 
     def _learn(self, annealing: Annealing, visits: Visits) -> dict[str, float]:

@@ -88,7 +88,9 @@ def load_flow(
 def _untrained(config: FlowConfig, trust: bool, generator: Generator) -> TrainedFlow | GraphFlow:
     mapping = as_mapping(config.target)
     if (named := mapping.get("class")) in ("Graphs", Graphs) or isinstance(named, Graphs):
-        return GraphFlow.untrained(Component.of("target", mapping).resolved(), config, generator)
+        flow = GraphFlow.untrained(Component.of("target", mapping).resolved(), config, generator)
+        flow.next_path(generator)  # a faulty family fails here, before a folder is made
+        return flow
     energy, component, offset = _target(config, trust, generator)
     check_energy(energy.to(generator.device), generator)
     return TrainedFlow.untrained(energy, component, offset, config, generator)

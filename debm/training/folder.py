@@ -1,5 +1,6 @@
 """A run's folder: who may write to it, and the checkpoint that a resume starts from."""
 
+import io
 import json
 import pickle
 from collections.abc import Iterator, Mapping
@@ -60,8 +61,10 @@ class RunFolder:
             partial.write_text(json.dumps(results, indent=2) + "\n", encoding="utf-8")
 
     def write_checkpoint(self, state: Mapping[str, Any]) -> None:
-        with replacing(self.checkpoint) as partial, partial.open("wb") as file:
-            torch.save({"format": FORMAT_VERSION, **state}, file)
+        buffer = io.BytesIO()  # torch would report a full disk as a fault of its own
+        torch.save({"format": FORMAT_VERSION, **state}, buffer)
+        with replacing(self.checkpoint) as partial:
+            partial.write_bytes(buffer.getbuffer())
 
     def read_checkpoint(self, device: torch.device | str = "cpu") -> dict[str, Any]:
         if not self.checkpoint.is_file():

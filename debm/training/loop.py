@@ -52,7 +52,7 @@ class Training:
         opening = None if resumed_at else self._open()
         with ExitStack() as stack:
             if ranks.is_first():
-                bar = progress_bar(show_progress, min(1.0, self.schedule.progress(self.settings)))
+                bar = stack.enter_context(progress_bar(show_progress, min(1.0, self.schedule.progress(self.settings))))
                 monitor = Monitor(self.folder.path, self.learner.average, self.watch.valid, resumed_at, bar)
                 self.outputs = Outputs(self.folder, self.batches.dataset, stack.enter_context(closing(monitor)))
             with deferred_signals() as signals:

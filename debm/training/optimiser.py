@@ -32,8 +32,10 @@ class Optimiser(SoapAdam):
         if self.settings.sparsity:
             threshold = rate * self.settings.sparsity * self.standard_error
             for couplings in self.couplings:
-                shrinkage = couplings.clamp(-threshold, threshold)
-                couplings.sub_(shrinkage.masked_fill_(self._clear(couplings), 0) if self.settings.refit else shrinkage)
+                if self.settings.refit:
+                    couplings.sub_(couplings.clamp(-threshold, threshold).masked_fill_(self._clear(couplings), 0))
+                else:
+                    torch.ops.aten.softshrink.out(couplings, threshold, out=couplings)
         self.network.zero_grad()
 
     def _clear(self, couplings: Tensor) -> Tensor:

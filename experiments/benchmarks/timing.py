@@ -1,9 +1,15 @@
-"""Side-by-side timing, for the other scripts."""
+"""Timing, for the other scripts."""
 
+import tempfile
 import time
+from itertools import pairwise
 from statistics import median
 
 import torch
+
+from debm.assembly import assemble
+from debm.config import Config
+from debm.training.folder import RunFolder
 
 
 def milliseconds(jobs, rounds):
@@ -17,3 +23,13 @@ def milliseconds(jobs, rounds):
                 torch.cuda.synchronize()
             times[name].append(1000 * (time.perf_counter() - start))
     return {name: median(each[1:]) for name, each in times.items()}
+
+
+def milliseconds_an_update(dataset, energy, sampler, seconds):
+    """The median over the first updates of a run."""
+    training = assemble(Config(energy=energy, sampler=sampler), dataset, RunFolder(tempfile.gettempdir()))
+    learner, stamps = training.learner, []
+    while len(stamps) < 4 or stamps[-1] - stamps[0] < seconds:
+        learner.update(training.batches.next(learner.energy), 1.0, 1.0)  # it ends by reading the loss back
+        stamps.append(time.perf_counter())
+    return 1000 * median(end - start for start, end in pairwise(stamps))

@@ -12,7 +12,8 @@ from timing import milliseconds
 
 from debm.devices import choose_device
 from debm.energies import Base, Ising, TotalEnergy
-from debm.flow.annealing import Annealing, even_grid
+from debm.flow.annealing import Annealing
+from debm.flow.clock import EVEN
 from debm.flow.networks import hollow_network
 from debm.flow.rates import Flow
 from debm.flow.residual import FlowLearner, Visits
@@ -26,7 +27,7 @@ def our_updates(device, count):
     lattice, generator = Ising(SIZE, SIGMA), seeded(0, device=device)
     path, visits = Path(TotalEnergy(lattice, Base.uniform(lattice.space)).to(device)), Visits()
     flow = Flow(hollow_network("leTF", lattice.space, WIDTH, BLOCKS, generator))
-    Annealing(path, even_grid(8), generator, flow).draw(BATCH // 8, visits)
+    Annealing(path, EVEN.grid(8), generator, flow).draw(BATCH // 8, visits)
     learner = FlowLearner(flow, BATCH, generator)  # with Adam, as in training and as theirs
     return flow, lambda: learner.train(path, visits, count, 1e-4)
 

@@ -4,7 +4,8 @@ from targets import BITS, SPACES, condition, draw, exact, histogram, peaked, ran
 
 from debm.completions import clamped
 from debm.energies import Base, TotalEnergy
-from debm.flow.annealing import Annealing, even_grid
+from debm.flow.annealing import Annealing
+from debm.flow.clock import EVEN
 from debm.flow.networks import hollow_network
 from debm.flow.rates import Flow
 from debm.flow.residual import FlowLearner, Visits
@@ -21,7 +22,7 @@ slopes = pytest.mark.parametrize("slopes", ["exact", "gradient"])
 def annealing_for(energy, slopes, moves, generator):
     kernel = Kernels(generator).for_path(energy) if moves else None
     return Annealing(
-        Path(energy), even_grid(2), generator, random_flow(energy.space, slopes=slopes, scale=0.35), kernel
+        Path(energy), EVEN.grid(2), generator, random_flow(energy.space, slopes=slopes, scale=0.35), kernel
     )
 
 
@@ -57,7 +58,7 @@ def test_the_mean_inverse_backward_weight_is_one_over_z(space, slopes):
 
 def test_resampling_keeps_the_mean_weight():
     energy, generator = peaked(BITS, scale=2.0), seeded(0)
-    annealing = Annealing(Path(energy), even_grid(6), generator, None, Kernels(generator).for_path(energy), 1, 0.9)
+    annealing = Annealing(Path(energy), EVEN.grid(6), generator, None, Kernels(generator).for_path(energy), 1, 0.9)
     log_weights = annealing.draw(PATHS)[1]
     assert effective_share(log_weights) > 0.85
     assert log_mean_estimate(log_weights).value == pytest.approx(exact(energy)[2], abs=0.03)
@@ -68,7 +69,7 @@ def test_training_raises_the_ess_far(network):
     energy, generator = peaked(BITS, scale=1.8, seed=1), seeded(0)
     flow = Flow(hollow_network(network, BITS, 16, 1, generator))
     annealing, learner = (
-        Annealing(Path(energy), even_grid(16), generator, flow),
+        Annealing(Path(energy), EVEN.grid(16), generator, flow),
         FlowLearner(flow, 256, generator),
     )
     untrained = effective_share(annealing.draw(2000)[1])
@@ -101,6 +102,6 @@ def test_weights_stay_exact_where_the_gradient_misleads():
 
     energy = TotalEnergy(Rippled(), Base.uniform(BITS))
     flow = random_flow(BITS, slopes="gradient", scale=0.35)
-    estimate = log_mean_estimate(Annealing(Path(energy), even_grid(2), seeded(0), flow).draw(PATHS)[1])
+    estimate = log_mean_estimate(Annealing(Path(energy), EVEN.grid(2), seeded(0), flow).draw(PATHS)[1])
     assert estimate.std_error < 0.02
     assert estimate.value == pytest.approx(exact(energy)[2], abs=4 * estimate.std_error)

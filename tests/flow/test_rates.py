@@ -6,6 +6,7 @@ from targets import SPACES, exact, peaked, random_flow
 
 from debm.flow.networks import NETWORKS
 from debm.kernels import Path
+from debm.randomness import integers, seeded
 from debm.space import Space
 
 spaces = pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
@@ -68,3 +69,13 @@ def test_the_stein_term_has_mean_zero(sizes, network, kind, t):
     size = probabilities @ stein.abs()
     assert size > 1e-4
     assert abs(probabilities @ stein) < 1e-5 + 1e-4 * size
+
+
+@pytest.mark.parametrize("values", [2, 3])
+def test_the_symmetric_network_treats_all_values_alike(values):
+    space = Space((values,) * 9, (3, 3))
+    network, states = random_flow(space, "symmetric").network, integers(values, 45, seeded(0)).view(5, 9)
+    before, after = (network(space.encode((states + shift) % values), torch.full((5,), 0.7)) for shift in (0, 1))
+    assert before[..., 1:].abs().max() > 0.01
+    torch.testing.assert_close(after[..., 0], before[..., 0])
+    torch.testing.assert_close(after[..., 1:], -before[..., 1:] if values == 2 else before[..., 1:].roll(1, -1))

@@ -3,7 +3,8 @@ import torch
 from targets import BITS, SPACES, condition, draw, exact, fit_p_value, histogram, peaked, random_flow
 
 from debm.completions import clamped
-from debm.flow.annealing import Annealing, even_grid
+from debm.flow.annealing import Annealing
+from debm.flow.clock import EVEN
 from debm.kernels import Kernels, Path
 from debm.randomness import seeded
 from debm.samplers import DNFS
@@ -28,7 +29,7 @@ def test_the_exchange_leaves_the_target_invariant(space, slopes, clamps):
     x = space.encode(draw(states, probabilities, COUNT, generator))
     particles, index = Particles(path.observe(x, free), equal_weights(x)), torch.arange(COUNT)
     flow, kernel = random_flow(space, slopes=slopes, scale=0.35), Kernels(generator).for_path(energy)
-    annealing = Annealing(path, even_grid(2), generator, flow, kernel)
+    annealing = Annealing(path, EVEN.grid(2), generator, flow, kernel)
     exchange = particles.exchange(index, energy.base.complete(x, free, generator), annealing, None)
 
     assert 0.1 < exchange.accepted.float().mean() < 0.9

@@ -43,7 +43,8 @@ def test_lattice_energies_follow_their_definitions(lattice):
     ("lattice", "settings"),
     [
         (Ising(4, 0.2), {}),
-        (Ising(3, -0.15, 0.3), {"network": "leConv"}),
+        (Ising(3, -0.15, 0.3), {}),
+        (Ising(3, -0.15), {"network": "leConv"}),
         (Ising(3, 0.1), {"rates": "plain", "control_variate": False}),
         (Potts(3, 3, 0.8), {}),
     ],
@@ -69,7 +70,7 @@ def test_a_stored_flow_draws_the_same_samples(run, tmp_path):
 
 def test_a_users_energy_is_a_target(tmp_path):
     trained = debm.train_flow(Plain, sites=3, values=3, out=tmp_path, **QUICK)
-    network = trained.energy.network
+    network = trained.energy.network.cpu()
     network.space = trained.energy.space
     with torch.no_grad():
         assert trained.report["log_z"] == pytest.approx(enumerated(network)[0], abs=0.02)

@@ -52,7 +52,7 @@ def test_training_recovers_a_known_distribution_and_samples_follow_the_model(sam
     model = fit(rows, tmp_path, sampler=sampler, energy="RBM", steps=250, learning_rate=0.05, weight_decay=0)
     states, truth, _ = exact(peaked(BITS, scale=1.3))
     log_probs = model.log_prob(states).double()
-    independent = truth @ (truth.log() - model.total_energy.base.log_prob(states))
+    independent = truth @ (truth.log() - model.total_energy.base.log_prob(states.to(model.total_energy.device)).cpu())
     assert log_probs.exp().sum() == pytest.approx(1, abs=1e-4)
     assert truth @ (truth.log() - log_probs) < min(0.04, independent / 5)
     assert fit_p_value(model.sample(5000, seed=0), states, log_probs.softmax(0)) > 1e-3

@@ -1,5 +1,10 @@
 import shutil
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -73,7 +78,28 @@ def test_a_later_format_is_refused(copy):
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     path = tmp_path / "file"
     path.write_text("whole")
-    with pytest.raises(OSError, match="full"), replacing(path) as partial:
-        partial.write_text("ha")
-        raise OSError("the disk is full")
+    with pytest.raises(OSError, match=r"No space.*/file"), replacing(path) as unfinished:
+        unfinished.write_text("ha")
+        raise OSError(28, "No space left on device")
     assert [each.read_text() for each in tmp_path.iterdir()] == ["whole"]
+
+
+def test_a_full_disk_gives_one_line_and_the_run_goes_on_later(copy, rows):
+    """A limit on the size of files stands in for the disk."""
+    np.save(copy / "rows.npy", rows)
+    resource, before = pytest.importorskip("resource"), (copy / "resume.pt").read_bytes()
+    command = [sys.executable, "-m", "debm", "train", "--resume", "--out", copy, "--data", copy / "rows.npy"]
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (len(before) // 2,) * 2)
+    ended = subprocess.run([*command, "--steps", "90"], capture_output=True, text=True, preexec_fn=limit)
+    assert ended.returncode == 1
+    assert "resume.pt" in ended.stderr.splitlines()[-1]
+    assert "Traceback" not in ended.stderr
+    assert (copy / "resume.pt").read_bytes() == before
+    assert debm.fit(rows, out=copy, resume=True, steps=90, progress=False).step > 60
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a fork server")
+def test_a_run_that_is_killed_again_and_again_ends_like_an_unbroken_one():
+    script = Path(__file__).parents[2] / "experiments" / "benchmarks" / "kills.py"
+    ended = subprocess.run([sys.executable, script, "4"], capture_output=True, text=True)
+    assert "byte for byte" in ended.stdout, ended.stderr

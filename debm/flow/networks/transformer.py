@@ -57,7 +57,7 @@ class TwoStreams(nn.Module):
         super().__init__()
         if width % HEADS:
             raise DebmError(f"the width of a transformer must be a multiple of its {HEADS} heads, not {width}")
-        self.blocks = nn.ModuleList(nn.ModuleList(CausalBlock(width) for _ in range(2)) for _ in range(depth))
+        self.blocks = nn.ModuleList(CausalBlock(width) for _ in range(2 * depth))
         self.query, self.memory = Linear(width, width), Linear(width, 2 * width)
         self.mix, self.feed = Linear(width, width), FeedForward(width)
 
@@ -65,8 +65,8 @@ class TwoStreams(nn.Module):
         before = left.new_ones(left.shape[1], left.shape[1], dtype=torch.bool).tril()
         visible = before, before, torch.cat([before, before.T], 1)
         biased = [bias.to(left).where(mask, -torch.inf)[None] for bias, mask in zip(biases, visible, strict=False)]
-        masks = biased or [None, None, visible[2]]
-        for rightward, leftward in self.blocks:  # type: ignore[misc]
+        masks: Sequence[Tensor | None] = biased or (None, None, visible[2])
+        for rightward, leftward in zip(self.blocks[::2], self.blocks[1::2], strict=True):
             left, right = rightward(left, masks[0]), leftward(right, masks[1])
         right = right.flip(1)
         keys, values = self.memory(_normalised(torch.cat([left, right], 1))).chunk(2, -1)

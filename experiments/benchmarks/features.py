@@ -1,0 +1,123 @@
+"""Time every feature, from Python and from the command line, on tables of several shapes.
+
+Usage: python experiments/benchmarks/features.py [--python] [SHAPE...]. `--python` leaves the command line out.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from timing import milliseconds_an_update
+
+import debm
+from debm.components import BUILT_IN
+from debm.data import DataOptions, load_dataset
+from debm.report.monitor import Monitor
+from debm.training.loop import Training
+from debm.training.outputs import Outputs
+
+SHAPES = {  # rows, sites, values
+    "small": (2000, 30, 2),
+    "rows_x10": (20_000, 30, 2),
+    "sites_7": (2000, 7, 2),
+    "sites_300": (2000, 300, 2),
+    "sites_3000": (2000, 3000, 2),
+    "values_50": (2000, 10, 50),
+}
+STEPS, SAMPLES, FLOW_STEPS, PATHS, EVALUATION_MINUTES, SOLVING_SECONDS, LOGGED_MINUTES = 200, 100, 50, 32, 0.02, 0.5, 1
+
+
+def seconds(job):
+    started = time.perf_counter()
+    job()
+    return time.perf_counter() - started
+
+
+def write_inputs(folder, rows, sites, values):
+    """Noisy copies of five patterns, a tenth as many with three cells missing, and a graph with as many sites."""
+    random = np.random.default_rng(0)
+    patterns = random.integers(values, size=(5, sites))[random.integers(5, size=rows)]
+    cells = np.where(random.random(patterns.shape) < 0.3, random.integers(values, size=patterns.shape), patterns)
+    table = pd.DataFrame(np.char.add("v", cells.astype(str)), columns=[f"c{site}" for site in range(sites)])
+    table.to_csv(folder / "table.csv", index=False)
+    gaps = random.random((rows // 10, sites)).argsort(1) < (3 if values == 2 else 2)
+    table[: rows // 10].mask(gaps).to_csv(folder / "gaps.csv", index=False)
+    nx.write_edgelist(nx.barabasi_albert_graph(sites, 3, 0), folder / "graph.txt", data=False)
+
+
+def jobs(folder):
+    """Each feature as a Python call and as a command."""
+    table, gaps, graph, run = (folder / name for name in ("table.csv", "gaps.csv", "graph.txt", "run"))
+    flow = partial(debm.train_flow, steps=FLOW_STEPS, samples=PATHS, progress=False)
+    return {
+        "train": (
+            lambda: debm.fit(table, steps=STEPS, out=run, progress=False),
+            f"train --data {table} --steps {STEPS} --out {run}2",
+        ),
+        "sample": (lambda: debm.load(run).sample(SAMPLES, 0), f"sample {run} --count {SAMPLES} --out {run}/a.csv"),
+        "score": (lambda: debm.load(run).score(table), f"score {run} {table} --out {run}/b.csv"),
+        "impute": (lambda: debm.load(run).impute(gaps), f"impute {run} {gaps} --out {run}/c.csv"),
+        "evaluate": (
+            lambda: debm.load(run).evaluate(minutes=EVALUATION_MINUTES),
+            f"evaluate {run} --minutes {EVALUATION_MINUTES}",
+        ),
+        "flow": (
+            lambda: flow(run, out=folder / "flow"),
+            f"flow --target {run} --steps {FLOW_STEPS} --samples {PATHS} --out {folder}/flow2",
+        ),
+        "solve": (lambda: debm.solve("mis", graph, SOLVING_SECONDS), f"solve mis {graph} --seconds {SOLVING_SECONDS}"),
+    }
+
+
+def updates(dataset):
+    """Milliseconds an update, for each sampler with an MLP, and each energy with DNFS."""
+    cases = {name: ("MLP", name) for name in BUILT_IN["sampler"]} | {"BlockGibbs": ("RBM", "BlockGibbs")}
+    cases |= {name: (name, "DNFS") for name in BUILT_IN["energy"] if name != "MLP"}
+    for name, (energy, sampler) in cases.items():
+        try:
+            yield f"{name} update, ms", milliseconds_an_update(dataset, energy, sampler, seconds=0.5)
+        except debm.DebmError:  # such as Exact on a large space
+            continue
+
+
+def logging_share(folder):
+    """The percentage of a timed run that goes on curves, figures, stored models and checkpoints."""
+    spent = []
+
+    def timed(method):
+        return lambda *arguments: spent.append(seconds(lambda: method(*arguments)))
+
+    with ExitStack() as stack:
+        for owner, name in ((Monitor, "updated"), (Outputs, "checked"), (Training, "_save")):
+            stack.enter_context(patch.object(owner, name, timed(getattr(owner, name))))
+        debm.fit(folder / "table.csv", minutes=LOGGED_MINUTES, out=folder / "logged", progress=False)
+    return 100 * sum(spent) / (60 * LOGGED_MINUTES)
+
+
+def measurements(folder, shape, command_line):
+    write_inputs(folder, *SHAPES[shape])
+    yield "load, s", seconds(lambda: load_dataset(folder / "table.csv"))
+    yield from updates(load_dataset(folder / "table.csv", options=DataOptions(shape=(1, SHAPES[shape][1]))))
+    for name, (call, words) in jobs(folder).items():
+        yield f"{name}, s", seconds(call)
+        if command_line:
+            command = [sys.executable, "-m", "debm", *words.split()]
+            yield f"{name} command, s", seconds(partial(subprocess.run, command, check=True, capture_output=True))
+    if command_line and shape in ("sites_300", "sites_3000"):
+        yield "logging and checkpoints, %", logging_share(folder)
+
+
+if __name__ == "__main__":
+    columns = {}
+    for chosen in [word for word in sys.argv[1:] if word != "--python"] or SHAPES:
+        with tempfile.TemporaryDirectory() as temporary:
+            columns[chosen] = dict(measurements(Path(temporary), chosen, "--python" not in sys.argv))
+    print(pd.DataFrame(columns).round(2).to_string(na_rep=""))
