@@ -4,6 +4,7 @@ from typing import Any
 
 from debm.data import Dataset
 from debm.energies import Base
+from debm.space import Space
 
 ENDLESS = 10**7  # the number of rows that data drawn afresh counts as
 WIDE = 1024  # features, beyond which dense couplings and deep layers cost too much
@@ -14,7 +15,9 @@ def effective_rows(dataset: Dataset) -> int:
 
 
 def default_energy(dataset: Dataset) -> str:
-    return "RBM" if dataset.space.shape or dataset.space.features > WIDE else "MLP"
+    """Categories make sharp modes, between which an RBM's block moves pass far more easily than an MLP's."""
+    space = dataset.space
+    return "RBM" if space.shape or space.features > WIDE or not space.binary else "MLP"
 
 
 def energy_settings(name: str, dataset: Dataset) -> dict[str, Any]:
@@ -22,7 +25,7 @@ def energy_settings(name: str, dataset: Dataset) -> dict[str, Any]:
     if name == "MLP":
         return {"width": 96} if rows >= ENDLESS else {"pairwise": features <= WIDE}
     if name == "RBM":
-        return {"hidden": max(32, min(1000, 2 * features))}
+        return {"hidden": max(32, min(1000, 2 * (features if dataset.space.binary else sum(dataset.space.sizes))))}
     return {}
 
 
@@ -32,11 +35,11 @@ def optimisation(name: str, dataset: Dataset, marginals: Base) -> dict[str, Any]
     # SOAP fits far faster than Adam. It also overfits faster, so it is for data without end.
     soap = name == "MLP" and rows >= ENDLESS
     # The more noise a row holds, the more there is to memorise.
-    decay = 1000 / rows if name == "RBM" else 55 * marginals.entropy / rows
+    decay = (min(1000, 7 * marginals.entropy) if name == "RBM" else 55 * marginals.entropy) / rows
     return {
         "batch_size": batch_size,
         "optimiser": "soap" if soap else "adam",
-        "learning_rate": 1e-2 if soap else _learning_rate(name, space.features),
+        "learning_rate": 1e-2 if soap else _learning_rate(name, space),
         "weight_decay": round(min(decay, 5.0), 4),
         "sparsity": 1.0,
         # Over more passes an MLP sharpens until no sampler keeps up with it.
@@ -44,11 +47,13 @@ def optimisation(name: str, dataset: Dataset, marginals: Base) -> dict[str, Any]
     }
 
 
-def _learning_rate(name: str, features: int) -> float:
+def _learning_rate(name: str, space: Space) -> float:
     """Adam moves every weight about as far, so an energy with more of them in play takes smaller steps."""
-    if name == "ConvNet" or (name == "Pairwise" and features > 512):
+    if name == "RBM":
+        return round(min(0.02, max(0.001, 2 / space.sites)), 4)
+    if name == "ConvNet" or (name == "Pairwise" and space.features > 512):
         return 1e-3
-    return 2.5e-3 if features > 512 else 5e-3
+    return 2.5e-3 if space.features > 512 else 5e-3
 
 
 def default_minutes(dataset: Dataset) -> float:

@@ -17,9 +17,10 @@ T = TypeVar("T")
 def join() -> None:
     """Join the process group, if this process was started as one of several."""
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not dist.is_initialized():
-        if torch.cuda.is_available():
-            torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
-        dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
+        if gpus := torch.cuda.device_count():
+            torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % gpus)
+        own_gpu = gpus >= int(os.environ.get("LOCAL_WORLD_SIZE", 1))  # NCCL cannot share one between processes
+        dist.init_process_group("cpu:gloo,cuda:nccl" if own_gpu else "gloo")
         atexit.register(dist.destroy_process_group)
 
 

@@ -69,7 +69,7 @@ class DNFS(Sampler):
         if self.swarm is None:
             return self._fresh_paths(path, self.particles or max(2, min(len(batch), self._most_particles)))
         swarm, pace, kernel, work = self.swarm, self.pace, self.kernels.for_model(energy), energy.work
-        moves = pace.moves(kernel.usual_moves) if self.moves is None else self.moves
+        moves = pace.moves(kernel.moves_an_update(self.space)) if self.moves is None else self.moves
         leaping = self.leaps > 0 and pace.leap_due
         seen = path.observe(swarm.chains.x, swarm.chains.free, kernel.slopes if moves else "none")
         swarm.reweight(seen, self.largest_spread or pace.largest_spread, self.generator)

@@ -53,7 +53,7 @@ class MCMC(Sampler):
     def _advance(self, energy: TotalEnergy, starts: Tensor) -> Negatives:
         path, kernel = Path(energy), self.kernels.for_model(energy)
         chains = path.observe(self.space.encode(starts), self.free(len(starts)), kernel.slopes)
-        chains = kernel.run(path, chains, 1.0, self.moves or kernel.usual_moves)
+        chains = kernel.run(path, chains, 1.0, self.moves or kernel.moves_an_update(self.space))
         return Negatives(self.space.decode(chains.x), equal_weights(starts), kernel.tune())
 
     def state_dict(self) -> dict[str, Any]:

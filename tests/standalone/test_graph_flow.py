@@ -54,7 +54,7 @@ def test_any_graph_flow_gives_weights_whose_mean_is_z(name, problem):
     path, flow = problem.path(CPU), Flow(shown(name, problem, 0.2), clock=CLOCK).eval()
     generator = seeded(0)
     kernel = Kernels(generator).for_path(path.energy)
-    estimate = log_mean_estimate(Annealing(path, CLOCK.grid(16), generator, flow, kernel, 2).draw(2000)[1])
+    estimate = log_mean_estimate(Annealing(path, CLOCK.grid(32), generator, flow, kernel, 4).draw(2000)[1])
     assert estimate.std_error < 0.1
     assert estimate.value == pytest.approx(exact(path.energy)[2], abs=4 * estimate.std_error)
 
