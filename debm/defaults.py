@@ -4,6 +4,7 @@ from typing import Any
 
 from debm.data import Dataset
 from debm.energies import Base
+from debm.kernels.kernel import MANY_SITES
 from debm.space import Space
 
 ENDLESS = 10**7  # the number of rows that data drawn afresh counts as
@@ -15,9 +16,10 @@ def effective_rows(dataset: Dataset) -> int:
 
 
 def default_energy(dataset: Dataset) -> str:
-    """Categories make sharp modes, between which an RBM's block moves pass far more easily than an MLP's."""
+    """Categories make sharp modes, between which an RBM's block moves pass easily. It also needs fewer rows."""
     space = dataset.space
-    return "RBM" if space.shape or space.features > WIDE or not space.binary else "MLP"
+    small = effective_rows(dataset) < 1000 and space.sites <= 128
+    return "RBM" if space.shape or space.features > WIDE or not space.binary or small else "MLP"
 
 
 def energy_settings(name: str, dataset: Dataset) -> dict[str, Any]:
@@ -36,14 +38,17 @@ def optimisation(name: str, dataset: Dataset, marginals: Base) -> dict[str, Any]
     soap = name == "MLP" and rows >= ENDLESS
     # The more noise a row holds, the more there is to memorise.
     decay = (min(1000, 7 * marginals.entropy) if name == "RBM" else 55 * marginals.entropy) / rows
+    # Over more passes an MLP sharpens until no sampler keeps up with it.
+    most_steps = max(12_500, (200 if name == "MLP" else 2000) * rows // batch_size)
+    if name == "RBM" and space.sites > MANY_SITES:  # so does a wide RBM, however many rows there are
+        decay, most_steps = max(decay, 0.07), min(most_steps, 40_000)
     return {
         "batch_size": batch_size,
         "optimiser": "soap" if soap else "adam",
         "learning_rate": 1e-2 if soap else _learning_rate(name, space),
         "weight_decay": round(min(decay, 5.0), 4),
         "sparsity": 1.0,
-        # Over more passes an MLP sharpens until no sampler keeps up with it.
-        "most_steps": max(12_500, (200 if name == "MLP" else 2000) * rows // batch_size),
+        "most_steps": most_steps,
     }
 
 

@@ -13,7 +13,7 @@ from debm.randomness import bernoulli
 class BlockGibbs(Kernel):
     """Draw all hidden units given the sites, then all sites given them. It exists at t = 1 only."""
 
-    usual_moves, local = 4, False
+    usual_moves = 4
 
     @torch.no_grad()
     def run(self, path: Path, chains: Chains, t: float, steps: int) -> Chains:

@@ -10,7 +10,7 @@ from debm.kernels.path import Chains, Path, Slopes
 from debm.randomness import accepts
 from debm.space import Space
 
-MANY_SITES = 512  # above this, chains that make the usual local moves fall behind the energy
+MANY_SITES = 512  # above this, chains that make the usual moves fall behind the energy
 TRUSTED_LOG_RATIO = 10.0  # a gradient that predicts more than this would only freeze a proposal
 
 
@@ -19,13 +19,12 @@ class Kernel(ABC):
 
     slopes: Slopes = "none"
     usual_moves = 2  # for each update of an energy
-    local = True  # whether a move changes few sites
 
     def __init__(self, generator: Generator) -> None:
         self.generator = generator
 
     def moves_an_update(self, space: Space) -> int:
-        return self.usual_moves * (4 if self.local and space.sites > MANY_SITES else 1)
+        return self.usual_moves * (4 if space.sites > MANY_SITES else 1)
 
     @torch.no_grad()
     def run(self, path: Path, chains: Chains, t: float, steps: int) -> Chains:

@@ -13,8 +13,6 @@ from debm.sites import IMPOSSIBLE
 class Sweep(Kernel):
     """Redraw every site in turn from its exact conditional. A random order makes that reversible."""
 
-    local = False
-
     @torch.no_grad()
     def run(self, path: Path, chains: Chains, t: float, steps: int) -> Chains:
         if not steps:

@@ -41,11 +41,13 @@ def read_graph(path: Path, format: Format = "auto") -> Graph:
         return _dimacs(words) if format == "dimacs" else _gset(words)
     for separator in ("\t", ";", ","):
         if 2 * sum(separator in line.strip() for line in kept.values()) > len(kept):
-            return _edge_list([(where, _cells(line, separator)) for where, line in kept.items()])
+            return _edge_list([(where, _cells(where, line, separator)) for where, line in kept.items()])
     return _edge_list(words)
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def _cells(where: str, line: str, separator: str) -> list[str]:
+    if line.count('"') % 2:
+        raise DebmError(f"{where}: a quotation mark is not closed on its line")
     cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
     while cells and not cells[-1]:
         cells.pop()

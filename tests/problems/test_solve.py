@@ -67,6 +67,7 @@ def test_labels_may_hold_blanks(tmp_path):
         ("a b 1\nb a 2", "line 2: this edge was listed before"),
         ("a b\na b c d", "line 2: expected"),
         ("from,to,weight\na,b,", "line 2: the weight ''"),
+        ('a,b\nc,"d\ne"', "line 2: a quotation mark"),
         ("a,b\n,c", "line 2: expected"),
         ("3 2\n1 2\n2 3", "--format"),
         ("left right\n1 2\n2 3\n3 4", "line 1 alone"),
