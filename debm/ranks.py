@@ -58,8 +58,6 @@ def means(*values: float) -> list[float]:
 
 def normalised(log_weights: Tensor) -> Tensor:
     """Weights that sum to 1 over all ranks."""
-    if count() == 1:
-        return log_weights.softmax(0)
     totals = log_weights.new_tensor(gathered(float(log_weights.logsumexp(0)))[0])
     return (log_weights - totals.logsumexp(0)).exp()
 
@@ -70,7 +68,12 @@ def average(tensors: Sequence[Tensor | None]) -> None:
     present = [tensor for tensor in tensors if tensor is not None]
     if count() > 1 and present:
         flat = torch.cat([tensor.flatten() for tensor in present])
-        dist.all_reduce(flat)
+        if count() == 2 and flat.is_cpu:  # one swap takes half the round trips of a ring
+            both = flat.new_empty(2, len(flat))
+            dist.all_to_all_single(both, flat.repeat(2, 1))
+            torch.add(*both, out=flat)
+        else:
+            dist.all_reduce(flat)
         for tensor, part in zip(present, flat.div_(count()).split([t.numel() for t in present]), strict=True):
             tensor.copy_(part.view_as(tensor))
 

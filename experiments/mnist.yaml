@@ -1,2 +1,2 @@
 data: binarized_mnist
-minutes: 5
+minutes: 30

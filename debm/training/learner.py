@@ -20,14 +20,31 @@ WARM_UP = 50  # updates
 PARTS = ("energy", "average", "optimiser", "sampler", "scouts")
 
 
-def likelihood_loss(energy: TotalEnergy, batch: Tensor, negatives: Negatives) -> Tensor:
-    """mean E(data) - sum_k softmax(log w)_k E(x_k), whose gradient estimates that of the NLL.
+def likelihood_gradient(energy: TotalEnergy, batch: Tensor, negatives: Negatives) -> Tensor:
+    """Return mean E(data) - sum_k softmax(log w)_k E(x_k), and leave its gradient, that of the NLL, in `.grad`.
 
-    With several processes the softmax spans them all, and the mean of their losses is the whole loss.
+    With several processes the softmax spans them all. Their total weights are usually equal, so that is assumed,
+    and checked in the one message that carries the gradients.
     """
-    weights = ranks.count() * ranks.normalised(negatives.log_weights.detach()).float()
-    weights = torch.cat([weights.new_full((len(batch),), 1 / len(batch)), -weights])
-    return energy.learned(energy.space.encode(torch.cat([batch, negatives.states]))).float() @ weights
+    log_weights = negatives.log_weights.detach()
+    x = energy.space.encode(torch.cat([batch, negatives.states]))
+
+    @torch.enable_grad()
+    def backward(weights: Tensor, *extras: Tensor) -> Tensor:
+        loss = energy.learned(x).float() @ torch.cat([x.new_full((len(batch),), 1 / len(batch)), -weights.float()])
+        loss.backward()
+        ranks.average([loss, *extras, *(weight.grad for weight in energy.parameters())])
+        return loss.detach()
+
+    if ranks.count() == 1:
+        return backward(log_weights.softmax(0))
+    totals = x.new_zeros(ranks.count())
+    totals[ranks.rank()] = ranks.count() * log_weights.logsumexp(0)
+    loss = backward(log_weights.softmax(0), totals)
+    if totals.max() - totals.min() < 1e-6:
+        return loss
+    energy.zero_grad()
+    return backward(ranks.count() * ranks.normalised(log_weights))
 
 
 def _joined(negatives: Negatives, wells: Tensor) -> Negatives:
@@ -55,10 +72,7 @@ class Learner:
         """Raise FloatingPointError, with the weights unchanged, on a value that is not finite."""
         negatives = self._checked(self.sampler.sample(self.energy, batch))
         wells = self.scouts.wells(self.energy, negatives.states)
-        with torch.enable_grad():
-            loss = likelihood_loss(self.energy, batch, _joined(negatives, wells))
-            loss.backward()
-        ranks.average([loss, *(weight.grad for weight in self.current)])
+        loss = likelihood_gradient(self.energy, batch, _joined(negatives, wells))
         if not loss.isfinite():
             if not negatives.log_weights.max().isfinite():
                 raise FloatingPointError(f"{self._sampler_name} returned NaN or infinite log-weights")

@@ -9,7 +9,7 @@ from debm.kernels import Kernels, Path
 from debm.randomness import seeded
 from debm.samplers import DNFS
 from debm.samplers.particles import Particles, both_ends
-from debm.training.learner import likelihood_loss
+from debm.training.learner import likelihood_gradient
 from debm.weights import equal_weights
 
 COUNT = 30_000
@@ -56,12 +56,15 @@ def test_the_weighted_gradient_matches_the_exact_one(space, persistent):
     states = exact(energy)[0]
     batch, parameters = states[:5], list(energy.parameters())
 
-    def gradient(loss):
-        return torch.cat([part.flatten() for part in torch.autograd.grad(loss, parameters, allow_unused=True)])
+    def taken_gradient():
+        gradient = torch.cat([part.grad.flatten() for part in parameters])
+        energy.zero_grad()
+        return gradient
 
-    expected = gradient(energy(space.encode(batch)).mean() + (-energy(space.encode(states))).logsumexp(0))
+    (energy(space.encode(batch)).mean() + (-energy(space.encode(states))).logsumexp(0)).backward()
+    expected = taken_gradient()
     sampler = DNFS(particles=COUNT, persistent=persistent, intervals=2, flow_steps=1)
     sampler.setup(space, energy.base, generator)
     for _ in range(2):
-        found = gradient(likelihood_loss(energy, batch, sampler.sample(energy, batch)))
-        assert (found - expected).norm() < 0.03 * expected.norm()
+        likelihood_gradient(energy, batch, sampler.sample(energy, batch))
+        assert (taken_gradient() - expected).norm() < 0.03 * expected.norm()

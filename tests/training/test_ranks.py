@@ -15,24 +15,24 @@ from debm import ranks
 from debm.randomness import seeded, uniform
 from debm.samplers import Negatives
 from debm.training.folder import RunFolder
-from debm.training.learner import Learner, likelihood_loss
+from debm.training.learner import Learner, likelihood_gradient
 
 DATA = Path(__file__).parents[2] / "datasets" / "example.txt"
 
 
-def gradient(part):
+def gradient(part, lead):
     """The gradient from this part of some data and weighted particles, averaged over the ranks."""
     energy = peaked(MIXED, "MLP")
     states = exact(energy)[0]
-    log_weights = (3 * uniform((len(states),), seeded(0)) + torch.arange(len(states)) % 2).double()
-    likelihood_loss(energy, states[:8][part], Negatives(states[part], log_weights[part])).backward()
-    ranks.average([weight.grad for weight in energy.parameters()])
+    log_weights = (3 * uniform((len(states) // 2, 2), seeded(0))).double().log_softmax(0)
+    log_weights = (log_weights + torch.tensor([0, lead])).flatten()  # the second rank's total is larger by `lead`
+    likelihood_gradient(energy, states[:8][part], Negatives(states[part], log_weights[part]))
     return torch.cat([weight.grad.flatten() for weight in energy.parameters()])
 
 
 def work(folder):
     ranks.join()
-    torch.save(gradient(slice(ranks.rank(), None, 2)), folder / f"gradient{ranks.rank()}.pt")
+    torch.save([gradient(slice(ranks.rank(), None, 2), lead) for lead in (0, 1)], folder / f"gradient{ranks.rank()}.pt")
     settings = {"steps": 60, "progress": False, "sampler": {"budget": 3.0, "particles": 64}}
     debm.fit(DATA, out=folder / "unbroken", **settings)
     update = Learner.update
@@ -71,7 +71,9 @@ def same(first, second):
 
 def test_the_gradient_equals_that_of_one_process(folder):
     for rank in (0, 1):
-        torch.testing.assert_close(torch.load(folder / f"gradient{rank}.pt"), gradient(slice(None)))
+        torch.testing.assert_close(
+            torch.load(folder / f"gradient{rank}.pt"), [gradient(slice(None), lead) for lead in (0, 1)]
+        )
 
 
 @pytest.mark.parametrize("run", ["unbroken", "rolled back"])
