@@ -3,8 +3,6 @@
 import numpy as np
 import torch
 from einops import rearrange
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import dijkstra
 from torch import Tensor, nn
 from torch.nn.functional import pad, silu
 
@@ -89,11 +87,13 @@ class LeGF(GraphNetwork):
         self.biases = nn.Parameter(3 * (distances == 1) + torch.zeros(3, HEADS, 1))
 
     def show(self, gains: Tensor, ends: Tensor, costs: Tensor) -> None:
+        from scipy.sparse import coo_array, csgraph  # slow to import
+
         if len(gains) > MOST_ATTENDED_NODES:
             raise DebmError(f"leGF takes {MOST_ATTENDED_NODES:,} nodes at most, not {len(gains):,}: use cavity")
         super().show(gains, ends, costs)
         edges = coo_array((np.ones(len(costs)), tuple(ends.int().cpu().numpy())), shape=(len(gains),) * 2)
-        self.distances = torch.as_tensor(dijkstra(edges, unweighted=True, limit=FAR)).clamp(max=FAR).to(ends)
+        self.distances = torch.as_tensor(csgraph.dijkstra(edges, unweighted=True, limit=FAR).clip(max=FAR)).to(ends)
 
     def forward(self, x: Tensor, t: Tensor) -> Tensor:
         roles, time = self.roles(), self.time(t)[:, None]
