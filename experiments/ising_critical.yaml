@@ -1,2 +1,2 @@
 target: {class: Ising, size: 10, sigma: 0.22305}
-minutes: 2
+minutes: 0.5
