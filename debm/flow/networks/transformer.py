@@ -13,6 +13,7 @@ from debm.precision import Linear, working_type
 from debm.space import Space
 
 HEADS = 4
+CHUNK_FLOATS = 2**18  # of tokens at a time on a CPU, so that the layers stay in the cache
 
 
 def _normalised(tokens: Tensor) -> Tensor:
@@ -21,9 +22,12 @@ def _normalised(tokens: Tensor) -> Tensor:
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
     """Attention over (N, positions, width) tokens, causal unless a mask is given."""
-    queries, keys, values = (rearrange(part, "n d (h c) -> n h d c", h=HEADS) for part in (queries, keys, values))
-    mixed = scaled_dot_product_attention(queries, keys, values, attn_mask=mask, is_causal=mask is None)
-    return rearrange(mixed, "n h d c -> n d (h c)")
+    # On a CPU, attention's backward pass is six times slower in bfloat16 than in float32.
+    dtype = torch.float32 if queries.is_cpu else queries.dtype
+    query, key, value = (rearrange(part.to(dtype), "n d (h c) -> n h d c", h=HEADS) for part in (queries, keys, values))
+    mask = mask.to(dtype) if mask is not None and mask.is_floating_point() else mask
+    mixed = scaled_dot_product_attention(query, key, value, attn_mask=mask, is_causal=mask is None)
+    return rearrange(mixed, "n h d c -> n d (h c)").to(queries.dtype)
 
 
 class FeedForward(nn.Module):
@@ -64,8 +68,12 @@ class TwoStreams(nn.Module):
     def forward(self, left: Tensor, right: Tensor, biases: Sequence[Tensor] = ()) -> Tensor:
         before = left.new_ones(left.shape[1], left.shape[1], dtype=torch.bool).tril()
         visible = before, before, torch.cat([before, before.T], 1)
-        biased = [bias.to(left).where(mask, -torch.inf)[None] for bias, mask in zip(biases, visible, strict=False)]
+        biased = [bias.where(mask, -torch.inf)[None] for bias, mask in zip(biases, visible, strict=False)]
         masks: Sequence[Tensor | None] = biased or (None, None, visible[2])
+        rows = max(1, CHUNK_FLOATS // left[0].numel()) if left.is_cpu else len(left)
+        return torch.cat([self._joined(*pair, masks) for pair in zip(left.split(rows), right.split(rows), strict=True)])
+
+    def _joined(self, left: Tensor, right: Tensor, masks: Sequence[Tensor | None]) -> Tensor:
         for rightward, leftward in zip(self.blocks[::2], self.blocks[1::2], strict=True):
             left, right = rightward(left, masks[0]), leftward(right, masks[1])
         right = right.flip(1)
