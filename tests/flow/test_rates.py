@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from targets import SPACES, exact, peaked, random_flow
 
-from debm.flow.networks import NETWORKS
+from debm.flow.networks import NETWORKS, transformer
 from debm.kernels import Path
 from debm.randomness import integers, seeded
 from debm.space import Space
@@ -79,3 +79,15 @@ def test_the_symmetric_network_treats_all_values_alike(values):
     assert before[..., 1:].abs().max() > 0.01
     torch.testing.assert_close(after[..., 0], before[..., 0])
     torch.testing.assert_close(after[..., 1:], -before[..., 1:] if values == 2 else before[..., 1:].roll(1, -1))
+
+
+@pytest.mark.parametrize("short", [0, 512])
+def test_attention_in_bfloat16_is_hollow_and_close_to_float32(short, monkeypatch):
+    space = SPACES["bits"]
+    network, x, t = random_flow(space, "leTF").network, torch.eye(6), torch.full((6,), 0.4)
+    precise = network(x, t)
+    monkeypatch.setattr(transformer, "SHORT", short)
+    monkeypatch.setattr(transformer, "working_type", lambda *_: torch.bfloat16)
+    rounded = network(x, t)
+    assert 0 < (rounded - precise).abs().max() < 0.05 * precise.abs().max()
+    assert torch.equal(rounded.diagonal(), network(0 * x, t).diagonal())

@@ -13,6 +13,7 @@ from debm.precision import Linear, working_type
 from debm.space import Space
 
 HEADS = 4
+SHORT = 512  # positions, up to which a CPU is faster with the attention weights written out
 CHUNK_FLOATS = 2**18  # of tokens at a time on a CPU, so that the layers stay in the cache
 
 
@@ -21,13 +22,17 @@ def _normalised(tokens: Tensor) -> Tensor:
 
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
-    """Attention over (N, positions, width) tokens, causal unless a mask is given."""
-    # On a CPU, attention's backward pass is six times slower in bfloat16 than in float32.
-    dtype = torch.float32 if queries.is_cpu else queries.dtype
-    query, key, value = (rearrange(part.to(dtype), "n d (h c) -> n h d c", h=HEADS) for part in (queries, keys, values))
-    mask = mask.to(dtype) if mask is not None and mask.is_floating_point() else mask
-    mixed = scaled_dot_product_attention(query, key, value, attn_mask=mask, is_causal=mask is None)
-    return rearrange(mixed, "n h d c -> n d (h c)").to(queries.dtype)
+    """Attention over (N, positions, width) tokens, causal unless a mask is given to add to the scores."""
+    query, key, value = (rearrange(part, "n d (h c) -> n h d c", h=HEADS) for part in (queries, keys, values))
+    if not (query.is_cpu and query.dtype == torch.bfloat16):
+        mixed = scaled_dot_product_attention(query, key, value, mask, is_causal=mask is None)
+    elif key.shape[2] > SHORT:  # the fused kernel's backward pass is six times slower in bfloat16 than in float32
+        mask = None if mask is None else mask.float()
+        mixed = scaled_dot_product_attention(query.float(), key.float(), value.float(), mask, is_causal=mask is None)
+    else:
+        mask = query.new_full((key.shape[2],) * 2, -torch.inf).triu(1) if mask is None else mask
+        mixed = ((query * query.shape[-1] ** -0.5) @ key.mT).add_(mask).softmax(-1) @ value
+    return rearrange(mixed.to(queries.dtype), "n h d c -> n d (h c)")
 
 
 class FeedForward(nn.Module):
@@ -68,8 +73,9 @@ class TwoStreams(nn.Module):
     def forward(self, left: Tensor, right: Tensor, biases: Sequence[Tensor] = ()) -> Tensor:
         before = left.new_ones(left.shape[1], left.shape[1], dtype=torch.bool).tril()
         visible = before, before, torch.cat([before, before.T], 1)
-        biased = [bias.where(mask, -torch.inf)[None] for bias, mask in zip(biases, visible, strict=False)]
-        masks: Sequence[Tensor | None] = biased or (None, None, visible[2])
+        masks: list[Tensor | None] = [None] * 3
+        for index, bias in enumerate(biases) if biases else [(2, left.new_zeros(1, 1, 1))]:
+            masks[index] = bias.to(left).where(visible[index], -torch.inf)[None]
         rows = max(1, CHUNK_FLOATS // left[0].numel()) if left.is_cpu else len(left)
         return torch.cat([self._joined(*pair, masks) for pair in zip(left.split(rows), right.split(rows), strict=True)])
 
