@@ -5,6 +5,7 @@ import io
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any, TypeVar
 
 import torch
@@ -17,6 +18,9 @@ T = TypeVar("T")
 def join() -> None:
     """Join the process group, if this process was started as one of several."""
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not dist.is_initialized():
+        # torch.optim imports this module, whose default arguments would keep a group that already existed alive.
+        # The group's threads would then outlast Python, and could abort a process that has finished.
+        import_module("torch.distributed.nn")
         if gpus := torch.cuda.device_count():
             torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % gpus)
         own_gpu = gpus >= int(os.environ.get("LOCAL_WORLD_SIZE", 1))  # NCCL cannot share one between processes
@@ -68,12 +72,7 @@ def average(tensors: Sequence[Tensor | None]) -> None:
     present = [tensor for tensor in tensors if tensor is not None]
     if count() > 1 and present:
         flat = torch.cat([tensor.flatten() for tensor in present])
-        if count() == 2 and flat.is_cpu:  # one swap takes half the round trips of a ring
-            both = flat.new_empty(2, len(flat))
-            dist.all_to_all_single(both, flat.repeat(2, 1))
-            torch.add(*both, out=flat)
-        else:
-            dist.all_reduce(flat)
+        dist.all_reduce(flat)
         for tensor, part in zip(present, flat.div_(count()).split([t.numel() for t in present]), strict=True):
             tensor.copy_(part.view_as(tensor))
 

@@ -1,9 +1,11 @@
 """Two processes under torchrun. This file is also the script that they run."""
 
+import atexit
 import json
 import os
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import pytest
@@ -31,7 +33,9 @@ def gradient(part, lead):
 
 
 def work(folder):
+    atexit.register(lambda: (folder / f"freed{os.environ['RANK']}").write_text(str(group() is None)))  # runs last
     ranks.join()
+    group = weakref.ref(torch.distributed.group.WORLD)
     torch.save([gradient(slice(ranks.rank(), None, 2), lead) for lead in (0, 1)], folder / f"gradient{ranks.rank()}.pt")
     settings = {"steps": 60, "progress": False, "sampler": {"budget": 3.0, "particles": 64}}
     debm.fit(DATA, out=folder / "unbroken", **settings)
@@ -87,6 +91,11 @@ def test_ranks_share_their_weights_and_flow_but_not_their_particles(folder, run)
 
 def test_a_signal_to_one_rank_stops_both_and_the_run_resumes_exactly(folder):
     assert same(learners(folder / "unbroken")[1]["average"], learners(folder / "resumed")[1]["average"])
+
+
+def test_the_process_group_is_freed_before_python_exits(folder):
+    """A group that lives on keeps its threads, which now and then abort the finished process."""
+    assert [(folder / f"freed{rank}").read_text() for rank in (0, 1)] == ["True", "True"]
 
 
 def test_one_process_can_go_on_with_the_run(folder, no_figures):
