@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from debm.components import Component, Kind, suggestion
 from debm.data import DataOptions
+from debm.devices import DEVICE_HELP
 from debm.errors import DebmError
 from debm.report.console import say
 from debm.training.settings import Settings
@@ -31,7 +32,7 @@ class Config(Settings):
     )
     base: Literal["marginals", "uniform"] = Field("marginals", description="the distribution at t = 0")
     seed: NonNegativeInt = Field(0, description="decides the held-out rows and every random draw")
-    device: str = Field("auto", description="auto (CUDA where present), cpu, cuda or cuda:N")
+    device: str = Field("auto", description=DEVICE_HELP)
 
 
 def read_config(path: str | Path) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from debm.kernels.kernel import MANY_SITES
 from debm.space import Space
 
 ENDLESS = 10**7  # the number of rows that data drawn afresh counts as
+MANY_FEATURES = 512  # beyond which steps are smaller, and training takes longer
 WIDE = 1024  # features, beyond which dense couplings and deep layers cost too much
 
 
@@ -56,10 +57,10 @@ def _learning_rate(name: str, space: Space) -> float:
     """Adam moves every weight about as far, so an energy with more of them in play takes smaller steps."""
     if name == "RBM":
         return round(min(0.02, max(0.001, 2 / space.sites)), 4)
-    if name == "ConvNet" or (name == "Pairwise" and space.features > 512):
+    if name == "ConvNet" or (name == "Pairwise" and space.features > MANY_FEATURES):
         return 1e-3
-    return 2.5e-3 if space.features > 512 else 5e-3
+    return 2.5e-3 if space.features > MANY_FEATURES else 5e-3
 
 
 def default_minutes(dataset: Dataset) -> float:
-    return 2.0 if dataset.space.features <= 512 else 10.0
+    return 2.0 if dataset.space.features <= MANY_FEATURES else 10.0

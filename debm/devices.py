@@ -4,6 +4,8 @@ import torch
 
 from debm.errors import DebmError
 
+DEVICE_HELP = "auto (CUDA where present), cpu, cuda or cuda:N"
+
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:
     """The device of this name. "auto" is CUDA when there is one, else the CPU."""

@@ -40,7 +40,9 @@ def uniform(shape: Sequence[int], generator: Generator) -> Tensor:
     if count < LARGE_DRAW or generator.device.type != "cpu":
         return torch.rand(tuple(shape), generator=generator, device=generator.device)
     words = np.random.SFC64(draw_seed(generator)).random_raw((count + 1) // 2).view(np.int32)
-    return torch.from_numpy(words[:count]).bitwise_and_(2**24 - 1).float().mul_(2**-24).view(*shape)
+    # 23 random bits under the sign and exponent of 1.0 make a float on [1, 2), with no copy.
+    bits = torch.from_numpy(words[:count]).bitwise_and_(2**23 - 1).bitwise_or_(127 << 23)
+    return bits.view(torch.float32).sub_(1).view(*shape)
 
 
 def bernoulli(probabilities: Tensor, generator: Generator) -> Tensor:

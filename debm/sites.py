@@ -48,9 +48,9 @@ class Sites(ABC):
     def jump(self, x: Tensor, move: Tensor) -> tuple[Tensor, Tensor]:
         """Make one move a row, given by its flat index. Return the new states and the moves back."""
 
+    @abstractmethod
     def draw(self, logits: Tensor, x: Tensor, free: Tensor | None, generator: Generator) -> Tensor:
         """Draw the free sites of x independently, from logits given as levels."""
-        return self.redraw(x, self.conditionals(self.changes(logits, x), x, free), generator)
 
 
 class Bits(Sites):
@@ -75,6 +75,10 @@ class Bits(Sites):
     def jump(self, x: Tensor, move: Tensor) -> tuple[Tensor, Tensor]:
         site = move[:, None]
         return x.scatter(1, site, 1 - x.gather(1, site)), move
+
+    def draw(self, logits: Tensor, x: Tensor, free: Tensor | None, generator: Generator) -> Tensor:
+        y = bernoulli(logits.sigmoid().expand_as(x), generator)
+        return y if free is None else x.lerp(y, free)
 
 
 class Categories(Sites):
@@ -114,6 +118,9 @@ class Categories(Sites):
         back = site * values + x[torch.arange(len(x), device=x.device), site].argmax(-1)
         flat = rearrange(x, "n d s -> n (d s)").scatter(1, back[:, None], 0.0)
         return flat.scatter_(1, move[:, None], 1.0).view_as(x), back
+
+    def draw(self, logits: Tensor, x: Tensor, free: Tensor | None, generator: Generator) -> Tensor:
+        return self.redraw(x, self.conditionals(logits.expand_as(x), x, free), generator)
 
 
 @lru_cache(maxsize=16)

@@ -14,6 +14,7 @@ from debm.api import load
 from debm.cli.parser import Parser
 from debm.config import KINDS
 from debm.data import DataOptions
+from debm.devices import DEVICE_HELP
 from debm.errors import DebmError
 from debm.model import Model
 
@@ -23,7 +24,7 @@ LISTS = ("missing", "drop", "shape")
 def add_run(parser: Parser) -> None:
     parser.add_argument("run", metavar="RUN", help="the folder of a trained run")
     parser.add_argument("--trust", action="store_true", help="import the run's energy class from outside debm")
-    parser.add_argument("--device", default="auto", help="auto (CUDA where present), cpu, cuda or cuda:N")
+    parser.add_argument("--device", default="auto", help=DEVICE_HELP)
 
 
 def open_run(arguments: Namespace) -> Model:

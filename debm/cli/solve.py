@@ -6,6 +6,7 @@ from typing import get_args
 
 from debm.cli.options import print_json
 from debm.cli.parser import Parser
+from debm.devices import DEVICE_HELP
 from debm.problems.objectives import PROBLEMS
 from debm.problems.reading import Format
 from debm.solving import solve
@@ -20,7 +21,7 @@ def describe(parser: Parser) -> None:
     parser.add_argument("--move", choices=["DLMC", "DMALA", "GWG"], default="DLMC")
     parser.add_argument("--format", choices=get_args(Format), default="auto")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--device", default="auto", help="auto (CUDA where present), cpu, cuda or cuda:N")
+    parser.add_argument("--device", default="auto", help=DEVICE_HELP)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 

@@ -3,6 +3,7 @@
 import torch
 from torch import Generator, Tensor
 
+from debm.energies.pairwise import Pairwise
 from debm.energies.total import TotalEnergy
 from debm.errors import DebmError
 from debm.sites import at_move
@@ -30,6 +31,9 @@ def check_energy(energy: TotalEnergy, generator: Generator) -> None:
     among_others = energy.network(torch.cat([rows[:2], x[ROWS + 2 :]]))
     if not torch.allclose(value[:2], among_others[:2], rtol=1e-4, atol=1e-5):
         raise DebmError(f"{name} lets the rows of a batch affect each other; remove batch normalisation")
+    for part in energy.network.modules():
+        if isinstance(part, Pairwise) and not part.well_formed:
+            raise DebmError(f"{name} needs couplings that are symmetric, and zero within a site")
     if not type(energy.network).__module__.startswith("debm."):
         _check_fast_methods(energy, rows, value, name)
 

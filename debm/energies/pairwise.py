@@ -27,6 +27,12 @@ class Pairwise(CentredEnergy):
         self.couplings = nn.Parameter(torch.zeros(space.features, space.features))
         self.register_buffer("between_sites", space.between_sites(), persistent=False)
 
+    @property
+    def well_formed(self) -> bool:
+        """Whether the couplings are symmetric and zero within a site, but for training's rounding errors."""
+        couplings = self.couplings.detach()
+        return bool((couplings - couplings.T * self.between_sites).norm() <= 0.01 * couplings.norm())
+
     @torch.no_grad()
     def site_couplings(self) -> Tensor:
         """(D, D): for bits the J of s'Js on spins s = 2x - 1, else block norms in the zero-sum gauge."""

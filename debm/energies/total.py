@@ -9,6 +9,7 @@ from einops import repeat
 from torch import Tensor, nn
 
 from debm.energies.base import Base
+from debm.energies.centred import CentredEnergy
 from debm.errors import DebmError
 from debm.sites import Sites, sites_of
 from debm.space import Space
@@ -84,6 +85,14 @@ class TotalEnergy(nn.Module):
     @cached_property
     def differentiable(self) -> bool:
         return self._autograd(self.space.encode(self.base.log_probs.new_zeros(2, self.space.sites))) is not None
+
+    def rounded(self) -> "TotalEnergy":
+        """The same weights and tally, with a built-in network's products in bfloat16. It is never used to score."""
+        if not isinstance(self.network, CentredEnergy):
+            return self
+        energy = TotalEnergy(copy.copy(self.network), self.base)
+        energy.network.training, energy.tally = True, self.tally
+        return energy
 
     def forward(self, x: Tensor) -> Tensor:
         return self.base(x) + self.learned(x)

@@ -39,7 +39,7 @@ def fresh_samples(energy: TotalEnergy, given: Tensor, generator: Generator) -> T
         samples[users[index]] = states[drawn].long()
     rest = ~listed[owner]
     if rest.any():
-        samples[rest] = _annealed(energy, given[rest], generator)
+        samples[rest] = _annealed(energy.rounded(), given[rest], generator)
     return samples
 
 

@@ -52,14 +52,14 @@ def find_well(
     suspects: Tensor | None,
 ) -> Well | None:
     """Search from many starts, again while the allowance lasts, and weigh the lowest states' surroundings."""
-    path, kernels = Path(energy), Kernels(generator)
+    path, rounded, kernels = Path(energy), Path(energy.rounded()), Kernels(generator)
     found = [rows[energy.of_states(rows).argmin(0, keepdim=True)].long(), rows[:0] if suspects is None else suspects]
     origins = ["the data"] + ["an earlier find"] * len(found[1])
     for _ in range(MOST_SEARCHES):
         before = allowance.left
         starts = _starts(energy, rows, generator)
         origins += [origin for origin, states in starts.items() for _ in states]
-        found.append(_descend(path, torch.cat(list(starts.values())), kernels))
+        found.append(_descend(rounded, torch.cat(list(starts.values())), kernels))
         if allowance.left < before - allowance.left:
             break
     states, wells = torch.cat(found), []

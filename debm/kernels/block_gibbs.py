@@ -1,17 +1,31 @@
 """Block Gibbs for an RBM."""
 
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 
 from debm.energies import RBM
+from debm.energies.rbm import HIDDEN_LOGIT
 from debm.errors import DebmError
 from debm.kernels.kernel import Kernel
 from debm.kernels.path import Chains, Path
 from debm.randomness import bernoulli
 
 
+def sweep(
+    path: Path, rbm: RBM, x: Tensor, free: Tensor | None, t: float, generator: Generator
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Draw h given x, then x given h, under p_0(x) p_0(h) exp(-t U(x, h)). Return x, h and the levels that h gives."""
+    path.energy.tally.add(len(x))
+    logits = rbm.activations(rbm.centred(x))
+    if t != 1:
+        logits.mul_(t).add_((1 - t) * HIDDEN_LOGIT)
+    hidden = bernoulli(logits.sigmoid_(), generator)
+    levels = rbm.visible_levels(hidden)
+    return path.sites.draw(path.base_levels.add(levels, alpha=t), x, free, generator), hidden, levels
+
+
 class BlockGibbs(Kernel):
-    """Draw all hidden units given the sites, then all sites given them. It exists at t = 1 only."""
+    """Sweeps of the hidden units and the sites. They leave p_t(x) invariant at t = 1 only."""
 
     usual_moves = 4
 
@@ -24,14 +38,8 @@ class BlockGibbs(Kernel):
             raise DebmError("BlockGibbs samples the model itself, and cannot anneal")
         x = chains.x
         for _ in range(steps):
-            x = self._sweep(path, rbm, x, chains.free)
-            path.energy.tally.add(len(x))
+            x = sweep(path, rbm, x, chains.free, 1.0, self.generator)[0]
         return path.observe(x, chains.free)
 
     def step(self, path: Path, chains: Chains, t: float) -> Chains:
         return self.run(path, chains, t, 1)
-
-    def _sweep(self, path: Path, rbm: RBM, x: Tensor, free: Tensor | None) -> Tensor:
-        hidden = bernoulli(rbm.activations(rbm.centred(x)).sigmoid_(), self.generator)
-        levels = rbm.visible_levels(hidden).add_(path.base_levels)
-        return path.sites.draw(levels, x, free, self.generator)

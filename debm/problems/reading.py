@@ -112,8 +112,9 @@ def _edge_list(lines: list[Line]) -> Graph:
     """`NODE NODE [WEIGHT]` for an edge, and a lone `NODE` for one that may have none."""
     lines = _by_header([line for line in lines if any(line[1])])
     worded = [where for where, fields in lines if not all(re.fullmatch(r"0|-?[1-9]\d*|", end) for end in fields[:2])]
-    if len(worded) == 1 and len(lines) > 3:
-        raise DebmError(f"{worded[0]} alone does not start with whole numbers; if it is a title, put # before it")
+    lone = {where for where, fields in lines if len(fields) == 1}
+    if worded and len(lines) > 3 * len(worded) and (len(worded) == 1 or lone.issuperset(worded)):
+        raise DebmError(f"{worded[0]} is text among numbered nodes; if it is a title or a note, put # before it")
     graph = Graph()
     for where, fields in lines:
         if len(fields) > 3 or not fields[0] or (any(fields[2:]) and not fields[1]):

@@ -11,17 +11,17 @@ from debm.report.snapshot import DATA_COLOUR, MODEL_COLOUR, panels
 BINS = 40
 
 
-def weighted_histograms(quantities: Mapping[str, Tensor], log_weights: Tensor) -> Figure:
-    """Each quantity with and without the weights. The two agree when the flow is good."""
+def weighted_histograms(quantities: Mapping[str, Tensor], log_weights: Tensor | None) -> Figure:
+    """Each quantity, with and without the weights if there are any. The two agree when the flow is good."""
     figure, axes = panels(*quantities, width=4.5)
+    weights = None if log_weights is None else log_weights.softmax(0).numpy()
     for axis, tensor in zip(axes, quantities.values(), strict=True):
         values = tensor.double().numpy().round(3)
         edges = _edges(np.unique(values))
-        axis.hist(
-            values, edges, weights=log_weights.softmax(0).numpy(), density=True, color=DATA_COLOUR, label="weighted"
-        )
-        axis.hist(values, edges, density=True, histtype="step", color=MODEL_COLOUR, label="raw")
-    axes[0].legend()
+        axis.hist(values, edges, weights=weights, density=True, color=DATA_COLOUR, label="weighted")
+        if weights is not None:
+            axis.hist(values, edges, density=True, histtype="step", color=MODEL_COLOUR, label="raw")
+            axis.legend()
     return figure
 
 

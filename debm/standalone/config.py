@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from debm.devices import DEVICE_HELP
 from debm.flow.networks import GraphNetworkName, NetworkName
 
 
@@ -27,4 +28,4 @@ class FlowConfig(BaseModel):
     rates: Literal["conditional", "plain"] = Field("conditional", description="plain is the paper's ReLU rates")
     control_variate: bool = Field(True, description="false estimates d/dt log Z_t by plain Monte Carlo")
     seed: NonNegativeInt = Field(0, description="decides every random draw")
-    device: str = Field("auto", description="auto (CUDA where present), cpu, cuda or cuda:N")
+    device: str = Field("auto", description=DEVICE_HELP)

@@ -24,7 +24,6 @@ from debm.randomness import draw_seed, seeded
 from debm.standalone.config import FlowConfig
 from debm.standalone.loop import Rounds
 from debm.storage import FLOW, write_tensors
-from debm.weights import equal_weights
 
 CLOCK = Clock(2.0)  # most bits settle while the graph is still hot
 INTERVALS, PATHS, MOVES = 12, 20, 16
@@ -76,7 +75,7 @@ class GraphFlow:
             if 2 * time.monotonic() - started > deadline:
                 return
 
-    def conclude(self) -> tuple[dict[str, Tensor], Tensor]:
+    def conclude(self) -> tuple[dict[str, Tensor], None]:
         """Report the mean answer of the flow alone and of as many random states, on further draws of graphs."""
         generator, values = seeded(self.config.seed + 1, device=self.network.readout.device), []
         for _ in range(REPORTED_GRAPHS):
@@ -86,7 +85,7 @@ class GraphFlow:
             values.append([problem.best(states)[0] for states in (ends, path.start(PATHS, generator))])
         flowed, random = torch.tensor(values, dtype=torch.float64).T
         self.report = {"flow_value": float(flowed.mean()), "random_value": float(random.mean())}
-        return {"value": flowed}, equal_weights(flowed)
+        return {"value": flowed}, None
 
     def save(self, folder: Path) -> None:
         """The graphs themselves are not stored, nor where they were."""

@@ -102,7 +102,8 @@ class Watch:
             return Verdict.BEST, ""
         if not math.isfinite(score.log_likelihood + score.margin):
             return Verdict.RUINED, "the energy is not finite"
-        if audit.well:
+        # A well within a wide margin adds nothing to that doubt, and is no reason to give up a far greater gain.
+        if audit.well and not max(1.0, audit.well.log_mass) < score.margin < (score.log_likelihood - self.bar) / 3:
             return Verdict.RUINED, str(audit.well)
         if score.margin > 3 + abs(self.bar) / 3:
             return Verdict.RUINED, f"forward and reverse AIS disagree by {audit.partition.gap:.3g} nats"

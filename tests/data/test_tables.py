@@ -5,6 +5,8 @@ import re
 import pandas as pd
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from debm.data import DataOptions, load_dataset
 from debm.errors import DebmError
@@ -50,6 +52,24 @@ def test_files_as_people_save_them(save, survey, change):
     clean, path = load_dataset(save(survey)), save(change(survey), "saved.txt")
     assert load_dataset(path).fingerprint() == clean.fingerprint()
     assert torch.equal(clean.codec.read(path).rows, clean.codec.read(save(survey)).rows)
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(
+    rows=st.lists(st.tuples(*[st.integers(MISSING, 1)] * 3), max_size=20),
+    separator=st.sampled_from([",", ";", "\t", "|", " , "]),
+    newline=st.sampled_from(["\n", "\r\n", "\n\n"]),
+    top=st.sampled_from(["", "\ufeff", "A title\n\n"]),
+    words=st.sampled_from([("0", "1"), ("0.0", "1.0"), ("-1", "+1"), ("no", "yes"), ("FALSE", "TRUE"), ("cat", "dog")]),
+)
+def test_any_table_of_bits_is_read_as_it_was_written(tmp_path_factory, rows, separator, newline, top, words):
+    rows = [(0, 1, 0), (1, 0, 1)] * 6 + rows
+    lines = [("first", "second", "third"), *([(*words, "?")[value] for value in row] for row in rows)]
+    path = tmp_path_factory.getbasetemp() / "bits.csv"
+    path.write_bytes((top + newline.join(map(separator.join, lines))).encode())
+    data = load_dataset(path, valid=path)
+    assert data.codec.names == lines[0]
+    assert data.train.tolist() == data.valid.tolist() == [list(row) for row in rows]
 
 
 def test_other_formats_give_the_same_data(save, survey, tmp_path):

@@ -72,6 +72,23 @@ def test_convnet_keeps_the_contract_and_trains_near_its_scored_values(space):
     torch.testing.assert_close(energy.train()(x), scored, atol=0.03, rtol=0)
 
 
+def test_couplings_given_as_one_triangle_are_refused():
+    network = Pairwise(Space.bits(4))
+    network.couplings.data = torch.ones(4, 4).triu(1)
+    with pytest.raises(DebmError, match="symmetric"):
+        check_energy(TotalEnergy(network, Base.uniform(network.space)), seeded(0))
+
+
+def test_rounding_a_copy_leaves_the_scores_in_float32(monkeypatch):
+    monkeypatch.setattr("debm.precision._has_bfloat16", lambda device: True)
+    energy = peaked(MIXED)
+    states = exact(energy)[0]
+    before, counted = energy.of_states(states), energy.evaluations
+    assert 0 < (energy.rounded().of_states(states) - before).abs().max() < 0.1
+    assert energy.evaluations == counted + len(states)
+    assert torch.equal(energy.of_states(states), before)
+
+
 def test_convnet_needs_images():
     with pytest.raises(DebmError, match="needs images"):
         ConvNet(Space.bits(9))

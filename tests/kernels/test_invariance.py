@@ -58,6 +58,7 @@ def test_sweeps_reach_their_target_from_the_base(clamps):
     path, kernel = Path(energy), Kernels(generator).for_path(energy)
     ends = kernel.run(path, path.observe(energy.base.complete(x, free, generator), free), 0.7, 12)
     assert isinstance(kernel, Sweep)
+    torch.testing.assert_close(ends.u, energy.network(ends.x), atol=1e-4, rtol=0)
     assert fit_p_value(MIXED.decode(ends.x), *exact(energy, given, 0.7)[:2]) > 1e-3
 
 

@@ -3,6 +3,8 @@ import json
 
 import networkx as nx
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import debm
 from debm.cli import main
@@ -52,6 +54,23 @@ def test_every_format_gives_the_same_answer_in_the_files_labels(text, tmp_path, 
     assert json.loads(capsys.readouterr().out) == {"value": 3, "nodes": [1, 3, 4]}
 
 
+@settings(derandomize=True, deadline=None, database=None)
+@given(
+    edges=st.dictionaries(st.sampled_from([*itertools.combinations(range(1, 7), 2)]), st.integers(-9, 9), min_size=1),
+    layout=st.sampled_from(["p edge 6 {}|e {} {} {}", "6 {}|{} {} {}", "from,to,weight|{},{},{}", "# {}|{}\t{}\t{}"]),
+    backwards=st.booleans(),
+    newline=st.sampled_from(["\n", "\r\n", " \n\n"]),
+)
+def test_any_weighted_graph_survives_any_format(tmp_path_factory, edges, layout, backwards, newline):
+    top, line = layout.split("|")
+    lines = [line.format(*sorted(ends, reverse=backwards), weight) for ends, weight in edges.items()]
+    path = tmp_path_factory.getbasetemp() / "graph"
+    path.write_bytes(newline.join([top.format(len(edges)), *lines]).encode())
+    graph = read_graph(path)
+    labels = list(graph.index)
+    assert {tuple(sorted((labels[a], labels[b]))): weight for (a, b), weight in graph.edges.items()} == edges
+
+
 def test_labels_may_hold_blanks(tmp_path):
     (tmp_path / "graph").write_text('New York,Rome,2\n"Bonn, DE",Rome,0.5\n')
     graph = read_graph(tmp_path / "graph")
@@ -70,7 +89,8 @@ def test_labels_may_hold_blanks(tmp_path):
         ('a,b\nc,"d\ne"', "line 2: a quotation mark"),
         ("a,b\n,c", "line 2: expected"),
         ("3 2\n1 2\n2 3", "--format"),
-        ("left right\n1 2\n2 3\n3 4", "line 1 alone"),
+        ("left right\n1 2\n2 3\n3 4", "line 1 is text"),
+        ("```\n1 2\n2 3\n3 4\n4 5\n5 6\n```", "line 1 is text"),
     ],
 )
 def test_a_malformed_line_is_named(text, message, tmp_path):

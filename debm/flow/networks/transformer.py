@@ -21,6 +21,10 @@ def _normalised(tokens: Tensor) -> Tensor:
     return rms_norm(tokens, tokens.shape[-1:], eps=1e-6)
 
 
+def _causal_mask(like: Tensor, positions: int) -> Tensor:
+    return like.new_full((positions, positions), -torch.inf).triu(1)
+
+
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
     """Attention over (N, positions, width) tokens, causal unless a mask is given to add to the scores."""
     query, key, value = (rearrange(part, "n d (h c) -> n h d c", h=HEADS) for part in (queries, keys, values))
@@ -30,7 +34,7 @@ def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) 
         mask = None if mask is None else mask.float()
         mixed = scaled_dot_product_attention(query.float(), key.float(), value.float(), mask, is_causal=mask is None)
     else:
-        mask = query.new_full((key.shape[2],) * 2, -torch.inf).triu(1) if mask is None else mask
+        mask = _causal_mask(query, key.shape[2]) if mask is None else mask
         mixed = ((query * query.shape[-1] ** -0.5) @ key.mT).add_(mask).softmax(-1) @ value
     return rearrange(mixed.to(queries.dtype), "n h d c -> n d (h c)")
 
@@ -71,11 +75,11 @@ class TwoStreams(nn.Module):
         self.mix, self.feed = Linear(width, width), FeedForward(width)
 
     def forward(self, left: Tensor, right: Tensor, biases: Sequence[Tensor] = ()) -> Tensor:
-        before = left.new_ones(left.shape[1], left.shape[1], dtype=torch.bool).tril()
-        visible = before, before, torch.cat([before, before.T], 1)
-        masks: list[Tensor | None] = [None] * 3
-        for index, bias in enumerate(biases) if biases else [(2, left.new_zeros(1, 1, 1))]:
-            masks[index] = bias.to(left).where(visible[index], -torch.inf)[None]
+        causal = _causal_mask(left, left.shape[1])
+        read_out = torch.cat([causal, causal.T], 1)[None, None]
+        masks: list[Tensor | None] = [None, None, read_out]  # with no mask, causal attention has a faster kernel
+        if biases:
+            masks = [mask + bias.to(left)[None] for mask, bias in zip((causal, causal, read_out), biases, strict=True)]
         rows = max(1, CHUNK_FLOATS // left[0].numel()) if left.is_cpu else len(left)
         return torch.cat([self._joined(*pair, masks) for pair in zip(left.split(rows), right.split(rows), strict=True)])
 
