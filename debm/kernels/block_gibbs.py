@@ -1,5 +1,7 @@
 """Block Gibbs for an RBM."""
 
+from typing import Any
+
 import torch
 from torch import Generator, Tensor
 
@@ -9,6 +11,9 @@ from debm.errors import DebmError
 from debm.kernels.kernel import Kernel
 from debm.kernels.path import Chains, Path
 from debm.randomness import bernoulli
+from debm.space import Space
+
+UPDATES_A_MOVE = 1000
 
 
 def sweep(
@@ -28,6 +33,21 @@ class BlockGibbs(Kernel):
     """Sweeps of the hidden units and the sites. They leave p_t(x) invariant at t = 1 only."""
 
     usual_moves = 4
+
+    def __init__(self, generator: Generator) -> None:
+        super().__init__(generator)
+        self.updates = 0
+
+    def moves_an_update(self, space: Space) -> int:
+        """A young RBM mixes quickly, so the further moves that wide ones need come in one by one."""
+        return min(super().moves_an_update(space), self.usual_moves + self.updates // UPDATES_A_MOVE)
+
+    def tune(self) -> dict[str, float]:
+        self.updates += 1
+        return {}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"updates": self.updates}
 
     @torch.no_grad()
     def run(self, path: Path, chains: Chains, t: float, steps: int) -> Chains:

@@ -1,6 +1,7 @@
 """The kernel interface, and the Metropolis-Hastings test that proposals share."""
 
 from abc import ABC, abstractmethod
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -46,7 +47,7 @@ class Kernel(ABC):
         return {}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        vars(self).update({name: list(values) for name, values in state.items()})
+        vars(self).update(deepcopy(state))
 
 
 class Metropolis(Kernel):

@@ -22,9 +22,9 @@ class Landscape:
         self.space, self.data = base.space, data
         flat = self.space.encode(data).flatten(1)
         self.mean = flat.mean(0)
-        directions = uniform((flat.shape[1], 2), generator) - 0.5
+        centred, directions = flat - self.mean, uniform((flat.shape[1], 2), generator) - 0.5
         for _ in range(30):  # power iteration, since a full decomposition is slow on wide data
-            directions = torch.linalg.qr((flat - self.mean).T @ ((flat - self.mean) @ directions)).Q
+            directions = torch.linalg.qr(centred.T @ (centred @ directions)).Q
         self.directions = torch.nn.functional.pad(directions, (0, 2 - directions.shape[1]))
         points = self.project(data)
         low, high = points.min(0) - 0.3, points.max(0) + 0.3

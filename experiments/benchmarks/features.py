@@ -1,8 +1,9 @@
 """Time every feature, from Python and from the command line, on tables of several shapes.
 
-Usage: python experiments/benchmarks/features.py [--python] [SHAPE...]. `--python` leaves the command line out.
+Usage: python experiments/benchmarks/features.py [SHAPE...]
 """
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -22,7 +23,6 @@ from debm.components import BUILT_IN
 from debm.data import DataOptions, load_dataset
 from debm.report.monitor import Monitor
 from debm.training.loop import Training
-from debm.training.outputs import Outputs
 
 SHAPES = {  # rows, sites, values
     "small": (2000, 30, 2),
@@ -42,7 +42,7 @@ def seconds(job):
 
 
 def write_inputs(folder, rows, sites, values):
-    """Noisy copies of five patterns, a tenth as many with three cells missing, and a graph with as many sites."""
+    """Noisy copies of five patterns, a tenth as many with two or three cells missing, and a graph with as many sites."""
     random = np.random.default_rng(0)
     patterns = random.integers(values, size=(5, sites))[random.integers(5, size=rows)]
     cells = np.where(random.random(patterns.shape) < 0.3, random.integers(values, size=patterns.shape), patterns)
@@ -90,34 +90,34 @@ def updates(dataset):
 
 def logging_share(folder):
     """The percentage of a timed run that goes on curves, figures, stored models and checkpoints."""
+    methods = [(Monitor, name) for name in ("__init__", "updated", "checked", "draw")]
+    methods += [(debm.Model, "save"), (Training, "_save")]
     spent = []
 
     def timed(method):
-        return lambda *arguments: spent.append(seconds(lambda: method(*arguments)))
+        return lambda *arguments: spent.append(seconds(partial(method, *arguments)))
 
     with ExitStack() as stack:
-        for owner, name in ((Monitor, "updated"), (Outputs, "checked"), (Training, "_save")):
+        for owner, name in methods:
             stack.enter_context(patch.object(owner, name, timed(getattr(owner, name))))
         debm.fit(folder / "table.csv", minutes=LOGGED_MINUTES, out=folder / "logged", progress=False)
-    return 100 * sum(spent) / (60 * LOGGED_MINUTES)
+    return 100 * sum(spent) / json.loads((folder / "logged" / "results.json").read_text())["seconds"]
 
 
-def measurements(folder, shape, command_line):
+def measurements(folder, shape):
     write_inputs(folder, *SHAPES[shape])
     yield "load, s", seconds(lambda: load_dataset(folder / "table.csv"))
     yield from updates(load_dataset(folder / "table.csv", options=DataOptions(shape=(1, SHAPES[shape][1]))))
     for name, (call, words) in jobs(folder).items():
         yield f"{name}, s", seconds(call)
-        if command_line:
-            command = [sys.executable, "-m", "debm", *words.split()]
-            yield f"{name} command, s", seconds(partial(subprocess.run, command, check=True, capture_output=True))
-    if command_line and shape in ("sites_300", "sites_3000"):
-        yield "logging and checkpoints, %", logging_share(folder)
+        command = [sys.executable, "-m", "debm", *words.split()]
+        yield f"{name} command, s", seconds(partial(subprocess.run, command, check=True, capture_output=True))
+    yield "logging and checkpoints, %", logging_share(folder)
 
 
 if __name__ == "__main__":
     columns = {}
-    for chosen in [word for word in sys.argv[1:] if word != "--python"] or SHAPES:
+    for chosen in sys.argv[1:] or SHAPES:
         with tempfile.TemporaryDirectory() as temporary:
-            columns[chosen] = dict(measurements(Path(temporary), chosen, "--python" not in sys.argv))
+            columns[chosen] = dict(measurements(Path(temporary), chosen))
     print(pd.DataFrame(columns).round(2).to_string(na_rep=""))

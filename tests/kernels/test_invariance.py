@@ -62,6 +62,17 @@ def test_sweeps_reach_their_target_from_the_base(clamps):
     assert fit_p_value(MIXED.decode(ends.x), *exact(energy, given, 0.7)[:2]) > 1e-3
 
 
+def test_block_gibbs_takes_more_moves_as_a_wide_model_ages_and_remembers_its_age():
+    old, restored = (Kernels(seeded(0)).by_name["BlockGibbs"] for _ in range(2))
+    moves = []
+    for _ in range(20_000):
+        moves.append(old.moves_an_update(Space.bits(513)))
+        old.tune()
+    restored.load_state_dict(old.state_dict())
+    assert moves[:1] + moves[4999::5000] == [4, 8, 13, 16, 16]
+    assert [restored.moves_an_update(Space.bits(sites)) for sites in (512, 513)] == [4, 16]
+
+
 def test_gwg_mixes_where_every_flip_is_accepted():
     energy, generator = TotalEnergy(Pairwise(BITS), Base.uniform(BITS)), seeded(0)
     path = Path(energy)
