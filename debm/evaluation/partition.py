@@ -17,6 +17,7 @@ from debm.weights import Estimate, effective_share, equal_weights, log_mean_esti
 
 Method = Literal["auto", "exact", "importance", "ais"]
 NARROW_BRACKET = 0.03  # nats; AIS stops here
+SECOND_SHARE = 0.25  # of the allowance, for a second route
 SMALL_ERROR = 0.001  # nats; importance sampling stops here
 PILOT_DRAWS, USABLE_ESS = 8192, 0.03
 KEPT_SAMPLES = 1024
@@ -54,6 +55,12 @@ class Partition:
         """The hull of the estimates' 95% intervals."""
         ends = [value + side * 1.96 * error for value, error in self.estimates for side in (-1, 1)]
         return min(ends), max(ends)
+
+    def overrules(self, other: "Partition") -> bool:
+        """Whether this found mass that the other missed, or at least as much with half the bracket."""
+        value, error = self.forward
+        missed = value - 2 * error > other.interval[1]
+        return missed or (value > other.forward.value and self.bracket < other.bracket / 2)
 
 
 @torch.no_grad()
@@ -102,19 +109,30 @@ def _sample_base(energy: TotalEnergy, allowance: Allowance, generator: Generator
 
 
 def _anneal(energy: TotalEnergy, rows: Tensor, allowance: Allowance, generator: Generator) -> Partition:
-    """Run ever longer paths until the bracket is narrow or the allowance is spent."""
+    """Anneal from a mixture fitted to the data if it is close to the model, and else mainly from the base.
+
+    Paths from the base can miss a sharp mode of the data, so a rough mixture still gives a second opinion.
+    """
     rows, anchors = rows.tensor_split([1 + len(rows) // 5])
-    ladder = Ladder(energy, generator, Shortcut.fitted(energy, anchors, rows, generator)).warm_up()
-    length = FEWEST_CHAINS * 16  # chains times intervals
+    shortcut = Shortcut.fitted(energy, anchors, generator)
+    if shortcut is None or shortcut.is_close(rows, generator):
+        return _narrow(Ladder(energy, generator, shortcut), rows, allowance)
+    second = _narrow(Ladder(energy, generator, shortcut), rows, allowance.share(SECOND_SHARE))
+    main = _narrow(Ladder(energy, generator), rows, allowance)
+    return second if second.overrules(main) else main
+
+
+def _narrow(ladder: Ladder, rows: Tensor, allowance: Allowance) -> Partition:
+    """Run ever longer paths until the bracket is narrow or the allowance is spent."""
+    energy, length = ladder.warm_up().energy, FEWEST_CHAINS * 16  # chains times intervals
     while True:
         # A few long paths beat many short ones, but the standard errors need enough of them.
-        chains = max(FEWEST_CHAINS, min(MOST_CHAINS, length // (2 * energy.space.sites)))
-        chains = min(chains, max(FEWEST_CHAINS, energy.chunk_rows // 4))
+        chains = max(FEWEST_CHAINS, min(MOST_CHAINS, length // (2 * energy.space.sites), energy.chunk_rows // 4))
         intervals = length // chains
         before = allowance.left
         annealing = ladder.annealing(intervals)
         ends, log_forward = annealing.draw(chains, ladder)
-        starts = energy.space.encode(rows[integers(len(rows), chains, generator)])
+        starts = energy.space.encode(rows[integers(len(rows), chains, ladder.generator)])
         _, log_backward = annealing.backward(ladder.settle(starts, None, intervals // 4).x, None, ladder)
         inverse = log_mean_estimate(-log_backward)
         forward, reverse = log_mean_estimate(log_forward), Estimate(-inverse.value, inverse.std_error)

@@ -8,7 +8,7 @@ from debm.kernels.leap import Leap
 from debm.kernels.mixture import Mixture
 from debm.kernels.path import Chains, Path, Slopes
 
-MOST_COMPONENTS, ROWS_A_COMPONENT, EM_STEPS = 96, 20, 15
+FEW_COMPONENTS, MOST_COMPONENTS, ROWS_A_COMPONENT, EM_STEPS = 8, 96, 20, 15
 BASE_SHARE = 0.15  # paths that start from the base still find mass that lies far from the data
 WORTHWHILE = 0.04  # the acceptance of leaps, below which paths get stuck in the mixture's components
 
@@ -21,21 +21,24 @@ class Shortcut(Path):
         self.mixture = mixture
 
     @classmethod
-    def fitted(cls, energy: TotalEnergy, rows: Tensor, others: Tensor, generator: Generator) -> "Shortcut | None":
-        """Fit q to `rows`. None unless chains that start from the `others` accept leaps to it."""
-        components = min(MOST_COMPONENTS, len(rows) // ROWS_A_COMPONENT)
+    def fitted(cls, energy: TotalEnergy, rows: Tensor, generator: Generator) -> "Shortcut | None":
+        """Fit q to `rows`. None if they are too few, or the energy has no gradient."""
+        components = min(MOST_COMPONENTS, max(len(rows) // ROWS_A_COMPONENT, min(FEW_COMPONENTS, len(rows) // 4)))
         if components < 2 or not energy.differentiable:
             return None
-        x, unseen = energy.space.encode(rows), energy.space.encode(others)
+        x = energy.space.encode(rows)
         mixture = Mixture.around(energy.base, x, components, generator)
         for _ in range(EM_STEPS):
             mixture.learn(x, memory=0.0)
         spare = mixture.counts.sum(0, keepdim=True) * BASE_SHARE
         counts, sums = torch.cat([mixture.counts, spare]), torch.cat([mixture.sums, spare * mixture.mean[None]])
-        mixture = Mixture(energy.base, counts, sums)
-        path, leap = Path(energy), Leap(generator, mixture)
-        leap.run(path, path.observe(unseen), 1.0, 3)
-        return cls(energy, mixture) if leap.outcomes[-1][1] > WORTHWHILE else None
+        return cls(energy, Mixture(energy.base, counts, sums))
+
+    def is_close(self, others: Tensor, generator: Generator) -> bool:
+        """Whether chains that start from other rows accept leaps to q."""
+        path, leap = Path(self.energy), Leap(generator, self.mixture)
+        leap.run(path, path.observe(self.energy.space.encode(others)), 1.0, 3)
+        return bool(leap.outcomes[-1][1] > WORTHWHILE)
 
     def start(self, count: int, generator: Generator) -> Tensor:
         return self.sites.draw(

@@ -42,7 +42,7 @@ def seconds(job):
 
 
 def write_inputs(folder, rows, sites, values):
-    """Noisy copies of five patterns, a tenth as many with two or three cells missing, and a graph with as many sites."""
+    """Noisy copies of five patterns, a tenth as many with a few cells missing, and a graph with as many sites."""
     random = np.random.default_rng(0)
     patterns = random.integers(values, size=(5, sites))[random.integers(5, size=rows)]
     cells = np.where(random.random(patterns.shape) < 0.3, random.integers(values, size=patterns.shape), patterns)

@@ -5,7 +5,8 @@ import torch
 from targets import BITS, MIXED, SPACES, draw, exact, fit_p_value, peaked
 from torch import nn
 
-from debm.energies import Base, Pairwise, TotalEnergy
+from debm.energies import RBM, Base, Pairwise, TotalEnergy
+from debm.energies.rbm import HIDDEN_MEAN
 from debm.evaluation import fresh
 from debm.evaluation.allowance import Allowance
 from debm.evaluation.ladder import Ladder
@@ -13,7 +14,7 @@ from debm.evaluation.likelihood import Audit
 from debm.evaluation.missing import likeliest_values, log_marginals
 from debm.evaluation.mmd import squared_mmd
 from debm.evaluation.shortcut import Shortcut
-from debm.randomness import seeded
+from debm.randomness import bernoulli, seeded
 from debm.space import MISSING, Space
 from debm.weights import equal_weights, log_mean_estimate
 
@@ -51,8 +52,8 @@ def test_every_annealing_route_has_the_mean_weight_z(space, route):
     energy, generator = peaked(space, "MLP" if route == "base" else "RBM"), seeded(0)
     states, probabilities, log_z = exact(energy)
     rows = draw(states, probabilities, 20_000, generator)
-    shortcut = Shortcut.fitted(energy, rows[:200], rows[200:400], generator) if route == "mixture" else None
-    assert (shortcut is not None) == (route == "mixture")
+    shortcut = Shortcut.fitted(energy, rows[:200], generator) if route == "mixture" else None
+    assert route != "mixture" or shortcut.is_close(rows[200:400], generator)
     with torch.no_grad():
         annealing = Ladder(energy, generator, shortcut).warm_up().annealing(6)
         forward = log_mean_estimate(annealing.draw(20_000)[1])
@@ -102,6 +103,25 @@ def test_a_planted_well_is_scored_correctly_or_called_unreliable(place, log_mass
         assert found.log_z == pytest.approx(log_z, abs=0.2)
     else:
         assert "well" in found.reason or "disagree" in found.reason
+
+
+@torch.no_grad()
+def test_sharp_modes_of_wide_data_are_found_though_paths_from_the_base_miss_them(monkeypatch):
+    """Each of four hidden units switches on one pattern, so that log Z is a sum of 16 terms."""
+    space, generator = Space.bits(600), seeded(0)
+    patterns = bernoulli(torch.full((4, 600), 0.5), generator)
+    rbm = RBM(space, hidden=4)
+    rbm.first.weight.copy_(2 * (2 * patterns - 1))
+    rbm.first.bias.fill_(-200)
+    rbm.fields.copy_(HIDDEN_MEAN * rbm.first.weight.sum(0))
+    energy, hidden = TotalEnergy(rbm, Base.uniform(space)).eval(), exact(peaked(Space.bits(4)))[0].float()
+    levels = rbm.visible_levels(hidden).double()
+    log_masses = (levels / 2).cosh().log().sum(1) + (hidden - HIDDEN_MEAN) @ rbm.first.bias
+    rows = bernoulli(draw(levels, log_masses.softmax(0), 200, generator).sigmoid(), generator).long()
+    found = evaluate(energy, rows, "ais", evaluations=100_000)
+    assert found.log_z == pytest.approx(float(log_masses.logsumexp(0)), abs=1)
+    monkeypatch.setattr(Shortcut, "fitted", lambda *arguments: None)
+    assert evaluate(energy, rows, "ais", evaluations=100_000).log_z < found.log_z - 10
 
 
 def test_too_little_work_on_a_hard_model_is_called_unreliable():
