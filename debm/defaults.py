@@ -38,7 +38,7 @@ def optimisation(name: str, dataset: Dataset, marginals: Base) -> dict[str, Any]
     # SOAP fits far faster than Adam. It also overfits faster, so it is for data without end.
     soap = name == "MLP" and rows >= ENDLESS
     # The more noise a row holds, the more there is to memorise.
-    decay = (min(1000, 7 * marginals.entropy) if name == "RBM" else 55 * marginals.entropy) / rows
+    decay = (min(2000, 7 * marginals.entropy) if name == "RBM" else 55 * marginals.entropy) / rows
     # Over more passes an MLP sharpens until no sampler keeps up with it.
     most_steps = max(12_500, (200 if name == "MLP" else 2000) * rows // batch_size)
     if name == "RBM" and space.sites > MANY_SITES:  # so does a wide RBM, however many rows there are
