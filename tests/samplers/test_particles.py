@@ -63,7 +63,7 @@ def test_the_weighted_gradient_matches_the_exact_one(space, persistent):
 
     (energy(space.encode(batch)).mean() + (-energy(space.encode(states))).logsumexp(0)).backward()
     expected = taken_gradient()
-    sampler = DNFS(particles=COUNT, persistent=persistent, intervals=2, flow_steps=1)
+    sampler = DNFS(particles=4 * COUNT, persistent=persistent, intervals=2, flow_steps=1)
     sampler.setup(space, energy.base, generator)
     for _ in range(2):
         likelihood_gradient(energy, batch, sampler.sample(energy, batch))
