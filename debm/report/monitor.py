@@ -1,7 +1,8 @@
 """What a user sees of a run: the progress bar, messages, curves and figures."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean
 
@@ -20,7 +21,7 @@ from debm.samplers import Negatives
 from debm.weights import effective_share, resample
 
 CURVE_SECONDS = 1.0
-FIGURE_SHARE = 0.025  # of the time
+WRITING_SHARE = 0.025  # of the time; figures wait while they and the stored files have taken more
 
 
 class Monitor:
@@ -29,10 +30,18 @@ class Monitor:
     def __init__(self, folder: Path, energy: TotalEnergy, rows: Tensor, step: int, bar: tqdm) -> None:
         self.board, self.bar = Board(folder, resumed_at=step), bar
         self.generator = seeded(0, device=energy.device)
-        self.gallery = Gallery(energy.base, rows, self.generator)
         self.started = self.written_at = time.monotonic()
-        self.written_step, self.drawing_seconds = step, 0.0
+        self.written_step, self.writing_seconds = step, 0.0
         self.status = ""
+        with self.writing():
+            self.gallery = Gallery(energy.base, rows, self.generator)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Count this time against the share for figures and files."""
+        began = time.monotonic()
+        yield
+        self.writing_seconds += time.monotonic() - began
 
     def updated(self, step: int, progress: float, diagnostics: Mapping[str, float]) -> None:
         self.board.gather(diagnostics)
@@ -57,16 +66,15 @@ class Monitor:
 
     @property
     def can_afford_figures(self) -> bool:
-        return self.drawing_seconds <= FIGURE_SHARE * (time.monotonic() - self.started)
+        return self.writing_seconds <= WRITING_SHARE * (time.monotonic() - self.started)
 
     @torch.no_grad()
     def draw(self, step: int, audit: Audit, negatives: Negatives | None) -> None:
-        began, partition = time.monotonic(), audit.partition
-        samples = self._evened(partition.states, partition.log_weights)
+        samples = self._evened(audit.partition.states, audit.partition.log_weights)
         shown = self._evened(negatives.states, negatives.log_weights) if negatives else samples
-        snapshot = Snapshot(audit.energy, partition.forward.value, shown, samples)
-        self.board.show(self.gallery.figures(snapshot), step)
-        self.drawing_seconds += time.monotonic() - began
+        snapshot = Snapshot(audit.energy, audit.partition.forward.value, shown, samples)
+        with self.writing():
+            self.board.show(self.gallery.figures(snapshot), step)
 
     def _evened(self, states: Tensor, log_weights: Tensor) -> Tensor:
         """Resampled to equal weights, with the distinct states first. As they are, if that would leave only a few."""

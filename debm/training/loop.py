@@ -176,7 +176,8 @@ class Training:
             self.outputs.monitor.write_curves(self.schedule.step)
             shared: dict[str, Any] = {"watch": self.watch.state_dict(), "schedule": asdict(self.schedule)}
             shared |= {"history": self.history, "events": self.events, "device": self.generator.device.type}
-            self.folder.write_checkpoint(self.identity | shared | {"ranks": own_states})
+            with self.outputs.monitor.writing():
+                self.folder.write_checkpoint(self.identity | shared | {"ranks": own_states})
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         own = state["ranks"][ranks.rank() % len(state["ranks"])]

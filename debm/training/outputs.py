@@ -35,9 +35,10 @@ class Outputs:
         if score.step == 0:
             return
         model = replace(model, log_z=score.log_z, step=score.step, doubt=score.doubt)
-        model.save(self.folder.latest)
-        if check.verdict is Verdict.BEST:
-            model.save(self.folder.best)
+        with self.monitor.writing():
+            model.save(self.folder.latest)
+            if check.verdict is Verdict.BEST:
+                model.save(self.folder.best)
         if check.audit and negatives and self.monitor.can_afford_figures:
             self.monitor.draw(score.step, check.audit, negatives)
 

@@ -85,7 +85,7 @@ def updates(dataset):
         try:
             yield f"{name} update, ms", milliseconds_an_update(dataset, energy, sampler, seconds=0.5)
         except debm.DebmError:  # such as Exact on a large space
-            continue
+            yield f"{name} update, ms", None
 
 
 def logging_share(folder):
@@ -120,4 +120,4 @@ if __name__ == "__main__":
     for chosen in sys.argv[1:] or SHAPES:
         with tempfile.TemporaryDirectory() as temporary:
             columns[chosen] = dict(measurements(Path(temporary), chosen))
-    print(pd.DataFrame(columns).round(2).to_string(na_rep=""))
+    print(pd.DataFrame(columns, dtype=float).round(2).to_string(na_rep=""))
