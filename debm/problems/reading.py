@@ -14,6 +14,7 @@ from debm.problems.graph import Graph
 Format = Literal["auto", "dimacs", "gset", "edges"]
 Line = tuple[str, list[str]]  # where it is, and its fields
 MOST_NODES = 1_000_000
+WHOLE = re.compile(r"(0|-?[1-9]\d*)(\.0+)?")  # a column with gaps is often saved as 1.0, 2.0
 HEADERS = [("source", "target"), ("from", "to"), ("src", "dst"), ("node1", "node2")]
 
 
@@ -111,7 +112,7 @@ def _by_header(lines: list[Line]) -> list[Line]:
 def _edge_list(lines: list[Line]) -> Graph:
     """`NODE NODE [WEIGHT]` for an edge, and a lone `NODE` for one that may have none."""
     lines = _by_header([line for line in lines if any(line[1])])
-    worded = [where for where, fields in lines if not all(re.fullmatch(r"0|-?[1-9]\d*|", end) for end in fields[:2])]
+    worded = [where for where, fields in lines if not all(WHOLE.fullmatch(end) for end in fields[:2] if end)]
     lone = {where for where, fields in lines if len(fields) == 1}
     if worded and len(lines) > 3 * len(worded) and (len(worded) == 1 or lone.issuperset(worded)):
         raise DebmError(f"{worded[0]} is text among numbered nodes; if it is a title or a note, put # before it")
@@ -119,7 +120,7 @@ def _edge_list(lines: list[Line]) -> Graph:
     for where, fields in lines:
         if len(fields) > 3 or not fields[0] or (any(fields[2:]) and not fields[1]):
             raise DebmError(f"{where}: expected `NODE NODE [WEIGHT]`, not {fields}")
-        ends: list[Hashable] = [end if worded else int(end) for end in fields[:2] if end]
+        ends: list[Hashable] = [end if worded else int(end.partition(".")[0]) for end in fields[:2] if end]
         if len(ends) == 1:
             graph.add_node(ends[0])
         else:

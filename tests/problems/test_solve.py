@@ -43,6 +43,7 @@ PATH_OF_THREE = {
     "gset": "4 2 \n1 2 1\n2 3 1\n",
     "edges": "# a comment\n1 2\n2\t3\n3 2\n4\n",
     "named columns": "Roads\nnote,weight,to,from\nx,1,2,1\ny,1,3,2\nz,,,4\n",
+    "floats beside a gap": "source,target\n1,2.0\n2,3.0\n4,\n",
     "spreadsheet": "\ufeffSource;Target\r\n1; 2\r\n\r\n2;3\r\n4;\r\n",
 }
 
