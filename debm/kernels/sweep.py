@@ -17,6 +17,8 @@ class Sweep(Kernel):
 
     @torch.no_grad()
     def run(self, path: Path, chains: Chains, t: float, steps: int) -> Chains:
+        if not steps:
+            return chains
         network, space, x = path.energy.network, path.energy.space, chains.x
         assert isinstance(network, Pairwise)
         fields = (network.fields - 2 * network.centre @ network.couplings).view(space.encoded_shape)
