@@ -88,7 +88,7 @@ def assemble(
         config,
         generator,
         {"config": _stored(config, architecture, method), "data": dataset.fingerprint(), "recipe": recipe.given},
-        BaseLearner(causal, valid) if causal else None,
+        BaseLearner(causal, valid, defaults.base_decay(counted)) if causal else None,
     )
 
 

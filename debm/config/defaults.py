@@ -12,6 +12,7 @@ from debm.space import Space
 ENDLESS = 10**7  # the number of rows that data drawn afresh counts as
 MANY_FEATURES = 512  # beyond which steps are smaller, and training takes longer
 WIDE = 1024  # features, beyond which dense couplings and deep layers cost too much
+MOST_DECAY = 5.0
 
 Form = Literal["hidden units", "pairwise", "convolutional", "deep"]
 
@@ -67,7 +68,7 @@ def optimisation(energy: TotalEnergy, dataset: Dataset, marginals: Base) -> dict
         "batch_size": batch_size,
         "optimiser": "soap" if soap else "adam",
         "learning_rate": 1e-2 if soap else _learning_rate(form, space),
-        "weight_decay": round(min(decay, 5.0), 4),
+        "weight_decay": round(min(decay, MOST_DECAY), 4),
         # With many rows for each coupling, shrinking them would only understate the covariances.
         "sparsity": round(min(1.0, 5 * space.features**2 / rows), 4),
         "most_steps": most_steps,
@@ -81,6 +82,11 @@ def _learning_rate(form: Form, space: Space) -> float:
     if form == "deep":  # larger steps make it jitter faster than the flow can follow
         return round(min(0.005, max(0.002, 0.8 / space.features)), 4)
     return 5e-3 if form == "pairwise" and space.features <= MANY_FEATURES else 1e-3
+
+
+def base_decay(dataset: Dataset) -> float:
+    """The weight decay that a causal base starts from. As a prior does, it counts for less the more rows there are."""
+    return min(MOST_DECAY, 4000 / effective_rows(dataset))
 
 
 def default_minutes(dataset: Dataset) -> float:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, embedding, linear, pad
+from torch.nn.functional import embedding, linear
 
-from debm.energies.centred import CHUNK_FLOATS
+from debm.energies.raster import Raster
 from debm.space import Space
 
 MOST_STEPS = 1024  # with more sites than this, neighbours are revealed together
@@ -14,22 +14,19 @@ BLOCK = 16  # steps whose input from all earlier blocks is one matrix product
 LINEAR_FEATURES = 1200  # up to here every pair of features has a weight
 DEEP_FEATURES = 128  # up to here a second hidden layer repays its cost
 GROWTH = 6.0  # a linear weight is v + GROWTH v^3, so that large ones learn fast enough to follow hard constraints
-RADIUS = 4  # of the convolution
 
 
 class Causal(nn.Module):
     """A triangular linear term and masked hidden layers (MADE: Germain et al., 2015).
 
-    Both read the state less its label's mean. Images also get a causal convolution of so many `channels`, and
-    a residual layer at each pixel. The output starts at 0, or at what `fixed` triangular weights give.
+    Both read the state less its label's mean. The output starts at 0, or at what `fixed` triangular weights give.
     """
 
-    neighbours: Tensor
     fixed: Tensor | None
 
-    def __init__(self, space: Space, labels: int, hidden: int, channels: int, fixed: Tensor | None = None) -> None:
+    def __init__(self, space: Space, labels: int, hidden: int, fixed: Tensor | None = None) -> None:
         super().__init__()
-        self.space, features, values = space, space.features, space.features // space.sites
+        features, self.learning_rate = space.features, min(0.02, 1.5 / space.features)
         together = -(-space.sites // MOST_STEPS)
         step = space.site_of_features(torch.device("cpu")) // together
         steps = int(step[-1]) + 1
@@ -52,13 +49,14 @@ class Causal(nn.Module):
             self._add("middle", torch.randn(hidden, hidden) * scale, last_seen[:, None] >= last_seen)
         self.biases = nn.Parameter(0.3 * torch.randn(1 + ("middle" in self.weights), labels, hidden))
 
-        self.convolutional = space.shape is not None and together == 1 and channels > 0
-        if space.shape and self.convolutional:
-            self.register_buffer("neighbours", _earlier_neighbours(*space.shape, values), persistent=False)
-            self.kernel = nn.Parameter(0.2 * torch.randn(channels, self.neighbours.shape[1]))
-            self.mixing = nn.Parameter(torch.randn(channels, channels) * channels**-0.5)
-            self.position = nn.Parameter(0.1 * torch.randn(space.sites, channels))
-            self.readout = nn.Parameter(torch.zeros(values, channels))
+    @property
+    def preconditioned(self) -> list[Tensor]:
+        """None of its matrices, as SOAP would mix the masked entries in."""
+        return []
+
+    @property
+    def decayed(self) -> list[Tensor]:
+        return list(self.weights.values())
 
     def _add(self, name: str, weight: Tensor, mask: Tensor) -> None:
         self.weights[name] = nn.Parameter(weight * mask)
@@ -98,23 +96,7 @@ class Causal(nn.Module):
         logits = linear(hidden, weights["outputs"])
         if "linear" in weights:
             logits = torch.addmm(logits, centred, weights["linear"].T)
-        if self.convolutional:
-            rows = max(1, CHUNK_FLOATS // self.position.numel()) if x.is_cpu else len(x)
-            logits = logits + torch.cat([self._convolved(part) for part in x.to(dtype).split(rows)])
         return logits.to(x.dtype)
-
-    def _convolved(self, x: Tensor) -> Tensor:
-        assert self.space.shape is not None
-        kernel = pad(self.kernel.view(len(self.kernel), len(self.readout), -1), (0, RADIUS + 1)).unflatten(
-            2, (RADIUS + 1, -1)
-        )
-        image = pad(x.view(len(x), *self.space.shape, -1), (0, 0, RADIUS, RADIUS, RADIUS, 0)).permute(0, 3, 1, 2)
-        channels = (
-            conv2d(image, kernel.to(x.dtype, memory_format=torch.channels_last)).permute(0, 2, 3, 1).flatten(1, 2)
-        )
-        channels = (channels + self.position.to(x.dtype)).relu_()
-        channels = channels + linear(channels, self.mixing.to(x.dtype)).relu_()
-        return linear(channels, self.readout.to(x.dtype)).flatten(1)
 
     def reveal(
         self, label_logits: Tensor, label: Tensor, means: Tensor, draw: Callable[[Tensor, slice, Tensor], None]
@@ -130,7 +112,7 @@ class Causal(nn.Module):
         logits = (label_logits if direct is None else label_logits - means @ direct.T)[label].T.contiguous()
         hidden = (self.biases[0] - means @ inputs.T)[label].T.contiguous()
         top = hidden if middle is None else self.biases[1, label].T.contiguous()
-        x = logits.new_zeros(len(logits) + 1, len(label))  # the last row is what lies outside an image
+        x = torch.zeros_like(logits)
         features, units = self.feature_starts, self.unit_starts
 
         def add(sums: Tensor, weight: Tensor | None, sources: Tensor, rows: slice, start: int, stop: int) -> None:
@@ -147,10 +129,6 @@ class Causal(nn.Module):
                 now, ready = slice(features[step], features[step + 1]), slice(units[step], units[step + 1])
                 add(logits, direct, x, now, features[first], now.start)
                 add(logits, outputs, top, now, units[first], ready.start)
-                if self.convolutional:
-                    window = x.index_select(0, self.neighbours[step])
-                    channels = self.position[step, :, None].addmm(self.kernel, window).relu_()
-                    logits[now].addmm_(self.readout, (self.mixing @ channels).relu_().add_(channels))
                 draw(logits[now], now, x[now])
                 if ready.start < ready.stop:
                     add(hidden, inputs, x, ready, features[first], now.stop)
@@ -158,12 +136,11 @@ class Causal(nn.Module):
                     if middle is not None:
                         add(top, middle, hidden, ready, units[first], ready.stop)
                         top[ready].relu_().add_(hidden[ready])
-        return x[:-1], logits
+        return x, logits
 
 
-def _earlier_neighbours(height: int, width: int, values: int) -> Tensor:
-    """For each pixel, the features of nearby pixels that come before it. Outside the image, one past the last."""
-    count, side = height * width * values, 2 * RADIUS + 1
-    features = pad(torch.arange(count).view(height, width, values), (0, 0, RADIUS, RADIUS, RADIUS, 0), value=count)
-    windows = features.unfold(0, RADIUS + 1, 1).unfold(1, side, 1).flatten(3)
-    return windows[..., : RADIUS * side + RADIUS].reshape(height * width, -1)
+def causal_network(
+    space: Space, labels: int, hidden: int, channels: int, fixed: Tensor | None = None
+) -> Causal | Raster:
+    """The network for images if they are given `channels`, and else the general one."""
+    return Raster(space, labels, hidden, channels) if channels and space.shape else Causal(space, labels, hidden, fixed)

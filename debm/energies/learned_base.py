@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from debm.energies.causal import Causal
+from debm.energies.causal import causal_network
 from debm.energies.rules import Rules
 from debm.runtime.precision import working_type
 from debm.sites import sites_of
@@ -21,7 +21,7 @@ class CausalBase(nn.Module):
 
     def __init__(self, space: Space, mean: Tensor, logits: Tensor, hidden: int, channels: int) -> None:
         super().__init__()
-        self.space, self.network = space, Causal(space, 1, hidden, channels)
+        self.space, self.network = space, causal_network(space, 1, hidden, channels)
         self.logits = nn.Parameter(logits.flatten()[None].clone())
         self.register_buffer("mean", mean.flatten()[None].clone())
         self.register_buffer("size", torch.tensor([hidden, channels]))

@@ -56,10 +56,14 @@ def missed_mode(
     Weights count relative to their median at encoded model samples or data rows, which is Z for a good flow. Of
     several `typical_sets` the lowest counts, since one may lie in the missed mode itself. A mode is weighed by
     importance sampling from the conditionals at its state. It is missed if its mass times its weight is above 1,
-    since it alone then halves the ESS.
+    since it alone then halves the ESS. A flow whose typical weights are as uneven as that needs more than labels.
     """
     path, sites, space = Tempering(energy, first), energy.sites, energy.space
-    typical = min(-float(path.end(x, None, "none", generator).u.median()) for x in typical_sets)
+    quartiles = (path.end(x, None, "none", generator).u.quantile(x.new_tensor([0.25, 0.5, 0.75])) for x in typical_sets)
+    lows, medians, highs = torch.stack(list(quartiles)).T
+    if (highs - lows).min() > UNDERWEIGHT:
+        return None
+    typical = -float(medians.max())
     chunks = states.unique(dim=0).split(energy.chunk_rows)
     chains = Chains.joined([path.end(space.encode(chunk), None, "none", generator) for chunk in chunks])
     assert chains.log_start is not None

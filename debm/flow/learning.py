@@ -47,6 +47,8 @@ class UnmaskingLearner:
         self.optimiser = SoapAdam(first.parameters())
         features = first.space.features
         self.rate = min(0.01, 0.5 / features + 0.0005)
+        if first.mixture.base.causal:  # it starts as a fitted copy, which larger steps would only blur
+            self.rate /= 5
         self.round = max(64, ROUND_CELLS // features)
         self.pace = 1.0  # a factor on that rate
         self.steps, self.steps_made = STEPS, 0

@@ -9,6 +9,7 @@ from torch import Generator, Tensor, nn
 from debm.annealing.engine import Annealing
 from debm.annealing.schedule import EVEN
 from debm.energies import Base, TotalEnergy
+from debm.energies.raster import suits_raster
 from debm.flow.mixture import Mixture
 from debm.flow.networks import hollow_network
 from debm.flow.rates import Rates
@@ -33,13 +34,15 @@ class Design:
     depth: int = 1
     local_fields: FieldKind = "exact"
     intervals: int = 0
-    channels: int = 0  # of the first leg's convolution, on images
+    channels: int = 0  # for each pixel, where the first leg is the network for images
 
     @classmethod
     def suiting(cls, base: Base) -> "Design":
         """The first leg starts as a copy of a causal base."""
         features = base.space.features
-        hidden, channels = max(16, min(256, 4 * features, 2**21 // features)), 8
+        hidden, channels = max(16, min(256, 4 * features, 2**21 // features)), 0
+        if suits_raster(base.space):
+            hidden, channels = 32, 8
         if base.causal is not None:
             hidden, channels = base.causal.size.tolist()
         local_fields: FieldKind = "exact" if features <= EXACT_FEATURES else "gradient"

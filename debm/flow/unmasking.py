@@ -6,7 +6,7 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn.functional import embedding, logsigmoid
 
-from debm.energies.causal import Causal
+from debm.energies.causal import causal_network
 from debm.flow.mixture import SPARE, Mixture, softmax
 from debm.runtime.randomness import choose, uniform
 from debm.sites import IMPOSSIBLE, sites_of
@@ -31,11 +31,11 @@ class Unmasking(nn.Module):
         self.network, rules, learned = None, mixture.base.rules, mixture.base.causal
         fixed = rules.couplings() if rules else None
         if hidden or rules:
-            self.network = Causal(self.space, len(mixture), max(hidden, 1), channels, fixed)
+            self.network = causal_network(self.space, len(mixture), max(hidden, 1), channels, fixed)
         self.logits = nn.Parameter(self._starting_logits())
         if learned and self.network:
-            state = learned.network.state_dict()
-            self.network.load_state_dict(state | {"biases": state["biases"].expand_as(self.network.biases)})
+            for own, fitted in zip(self.network.parameters(), learned.network.parameters(), strict=True):
+                own.data.copy_(fitted)  # what belongs to the base's one label goes to every label
             self.logits.data[0] = learned.logits[0]
         self.register_buffer("masses", mixture.shares / 2)
         self.masses[0] += 0.5

@@ -9,6 +9,7 @@ from torch import Generator, Tensor
 
 from debm.annealing.engine import Annealing
 from debm.energies import TotalEnergy
+from debm.flow.tempering import Tempering
 from debm.flow.unmasking import Unmasking
 from debm.inference.adaptive_ais import AdaptiveAIS
 from debm.inference.budget import Budget
@@ -71,6 +72,12 @@ class Engine:
             # Exact answers may overdraw their share, as rows differ.
             share = len(index) / (len(rows) - start) * (1 if self.approximate else 3)
             yield from self._lengthening(rows, index, criterion, usual, at_least, self.budget.share(min(1.0, share)))
+
+    @property
+    def first_leg(self) -> Unmasking:
+        """The flow, once paths have been asked for."""
+        assert self.ais is not None and isinstance(self.ais.path, Tempering)
+        return self.ais.path.first
 
     def _lengthening(
         self, rows: Tensor, index: Tensor, criterion: Criterion, usual: int, at_least: int, budget: Budget

@@ -87,6 +87,7 @@ def estimate_partition(
 
     The search for those starts from noise and from complete `rows`, which have no other part in the estimate.
     Unless it is `thorough`, a small budget goes without the search, and a good flow without the second opinion.
+    A poor flow then only starts the reverse paths, if the energy has block moves, which anneal far more cheaply.
     """
     searcher, searching = seeded(draw_seed(generator), device=energy.device), budget.share(0.1)
     found, reserve = [rows], 0 if thorough else SEARCH_EVALUATIONS / 4
@@ -94,7 +95,10 @@ def estimate_partition(
         found.append(search(energy, rows, searcher))
     cover(first, energy, torch.cat(found), searcher)
 
-    by_flow = _by_flow(AdaptiveAIS(energy, generator, first), budget.share(0.45), method)
+    hurried = not thorough and energy.block_move is not None
+    by_flow = _by_flow(AdaptiveAIS(energy, generator, first), budget.share(0.45), method, may_anneal=not hurried)
+    if by_flow.method == "pilot":
+        return _annealed(AdaptiveAIS(energy, generator), by_flow.states, budget, CHECKING_BRACKET)
     if not math.isfinite(by_flow.bracket) or (not thorough and by_flow.method == "importance"):
         return by_flow
     # If the flow leaves a wide bracket, plain AIS may do better. Else it is only a check.
@@ -121,13 +125,16 @@ def _as_samples(states: Tensor, log_weights: Tensor, generator: Generator) -> Te
     return states[log_weights.topk(FEWEST_DISTINCT).indices]
 
 
-def _by_flow(ais: AdaptiveAIS, budget: Budget, method: Method) -> Partition:
-    """Plain importance sampling if that is usable, and else AIS from the end of the first leg."""
+def _by_flow(ais: AdaptiveAIS, budget: Budget, method: Method, may_anneal: bool = True) -> Partition:
+    """Plain importance sampling if that is usable, and else AIS from the end of the first leg, or only the pilot."""
     energy, raw = ais.energy, ais.annealing(0)
     states, log_weights = raw.draw_many(PILOT_DRAWS, energy.chunk_rows)
-    if method == "ais" or (method == "auto" and not normalised_ess(log_weights) > USABLE_ESS):
+    usable = method == "importance" or (method == "auto" and normalised_ess(log_weights) > USABLE_ESS)
+    if not usable and may_anneal:
         return _annealed(ais, None, budget, NARROW_BRACKET)
     states = _as_samples(states, log_weights, ais.generator)
+    if not usable:
+        return Partition("pilot", _estimate(log_weights), None, states)
     while budget.left > 0 and _estimate(log_weights).std_error > SMALL_ERROR:
         more = raw.draw_many(max(energy.chunk_rows, len(log_weights) // 8), energy.chunk_rows)[1]
         log_weights = torch.cat([log_weights, more])

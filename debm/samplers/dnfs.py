@@ -143,7 +143,8 @@ class DNFS(Sampler):
         if self.unmasking and self.kept and self.free(1) is None:
             states = torch.cat([states, batch, self.space.decode(self.kept.x)])
             typical_sets = [x[:: -(-len(x) // 64)] for x in (self.kept.x, self.space.encode(batch))]
-            return self.unmasking.cover(energy, states, typical_sets)
+            if (changed := self.unmasking.cover(energy, states, typical_sets)) or self.adaptation.leads:
+                return changed
         return None
 
     def _plan(self, batch_size: int) -> tuple[int, int]:

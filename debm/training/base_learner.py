@@ -12,10 +12,10 @@ from debm.runtime import ranks
 from debm.runtime.precision import rounding
 from debm.runtime.soap import SoapAdam
 
-MOST_RATE, LOCAL_RATE, DECAY = 0.02, 0.01, 0.1  # the convolution's few weights take the local rate
 BASE_SHARE = 0.75  # of a run, at most
 WARM_UP, AVERAGING = 30, 0.1
-CHECKS, CHECKED_ROWS = 20, 2000
+CHECKS, CHECKED_ROWS = 20, 2000  # at most
+ROWS_BETWEEN = 8  # training rows between two checks, for each row of a check
 PATIENCE = 4  # checks in a row without a gain
 
 
@@ -25,17 +25,13 @@ class BaseLearner:
     A check at which that score falls doubles the weight decay.
     """
 
-    def __init__(self, base: CausalBase, valid: Tensor) -> None:
-        """`valid` are complete rows."""
+    def __init__(self, base: CausalBase, valid: Tensor, decay: float) -> None:
+        """`valid` are complete rows, and `decay` is the weight decay to begin with."""
         self.current, self.average = copy.deepcopy(base).requires_grad_(), copy.deepcopy(base)
         self.best, self.valid = copy.deepcopy(base.state_dict()), valid[:: -(-len(valid) // CHECKED_ROWS)]
-        network = self.current.network
-        self.matrices = list(network.weights.values())
-        local = [network.kernel, network.mixing, network.readout, network.position] if network.convolutional else []
-        self.local = SoapAdam([*local, self.current.logits], local[:2])
-        self.wide = SoapAdam([network.biases, *self.matrices])
-        self.score, self.decay = -math.inf, DECAY
-        self.updates = self.checks = self.failures = 0
+        self.optimiser = SoapAdam(self.current.parameters(), self.current.network.preconditioned)
+        self.score, self.decay = -math.inf, decay
+        self.updates = self.checks = self.failures = self.unchecked = 0
 
     @property
     def done(self) -> bool:
@@ -49,18 +45,18 @@ class BaseLearner:
             (-log_likelihood).backward()
         ranks.average([weight.grad for weight in self.current.parameters()])
         self.updates += 1
-        pace = max(0.02, 1 - progress) * min(1, self.updates / WARM_UP)
-        rate = pace * min(MOST_RATE, 1.5 / self.current.space.features)
-        self.wide.step(rate)
-        self.local.step(pace * LOCAL_RATE)
+        rate = max(0.02, 1 - progress) * min(1, self.updates / WARM_UP) * self.current.network.learning_rate
+        self.optimiser.step(rate)
         with torch.no_grad():
-            for matrix in self.matrices:
+            for matrix in self.current.network.decayed:
                 matrix.mul_(math.exp(-rate * self.decay))
             for averaged, current in zip(self.average.parameters(), self.current.parameters(), strict=True):
                 averaged.lerp_(current, 1 / (1 + AVERAGING * self.updates))
         facts = {"base_log_likelihood": log_likelihood.item()}
-        if progress * CHECKS >= self.checks + 1:
-            self.checks = int(progress * CHECKS)
+        self.unchecked += len(batch)
+        affordable = progress >= 1 or self.unchecked >= ROWS_BETWEEN * len(self.valid)
+        if affordable and progress * CHECKS >= self.checks + 1:
+            self.checks, self.unchecked = int(progress * CHECKS), 0
             facts["base_validation"] = self._check()
         return facts
 
@@ -76,8 +72,8 @@ class BaseLearner:
         return score
 
     def state_dict(self) -> dict[str, Any]:
-        parts = {name: getattr(self, name).state_dict() for name in ("current", "average", "local", "wide")}
-        facts = ("best", "score", "decay", "updates", "checks", "failures")
+        parts = {name: getattr(self, name).state_dict() for name in ("current", "average", "optimiser")}
+        facts = ("best", "score", "decay", "updates", "checks", "failures", "unchecked")
         return {"parts": parts, "facts": {name: getattr(self, name) for name in facts}}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

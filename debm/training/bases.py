@@ -8,6 +8,7 @@ from torch import Tensor
 from debm.data import Dataset
 from debm.energies import Base
 from debm.energies.causal import MOST_STEPS
+from debm.energies.raster import suits_raster
 from debm.energies.rule_search import find_rules
 from debm.flow.mixture import Mixture, fit_mixture
 from debm.runtime.randomness import built_with, integers, seeded
@@ -17,8 +18,8 @@ from debm.training.base_learner import BaseLearner
 RACE_STEPS, RACE_BATCH, RACE_HIDDEN, RACE_ROWS = 150, 128, 64, 500
 LENIENT = 0.2  # BIC overcharges for components whose sites are mostly constant
 LEAST_GAIN = 0.05  # of a single product's NLL
-LARGE_IMAGE = 256  # pixels, from which a convolution's shared weights win
-CHANNELS, ROWS_A_UNIT, MOST_WEIGHTS = 32, 100, 2**19
+IMAGE_NETWORK = 96, 32  # hidden units and channels
+ROWS_A_UNIT, MOST_WEIGHTS = 100, 2**19  # limits on the hidden units of a table's network
 
 
 def build_base(kind: str | None, dataset: Dataset, marginals: Base, rows: Tensor) -> Base:
@@ -28,13 +29,13 @@ def build_base(kind: str | None, dataset: Dataset, marginals: Base, rows: Tensor
     """
     space, base, generator = dataset.space, copy.deepcopy(marginals), seeded(0)
     if kind is None and (space.shape or dataset.endless):
-        large = space.shape and LARGE_IMAGE <= space.sites <= MOST_STEPS
-        kind = "causal" if large and dataset.train.min() > MISSING else "marginals"
+        kind = "causal" if suits_raster(space) and dataset.train.min() > MISSING else "marginals"
     if kind in ("marginals", "uniform"):
         return base if kind == "marginals" else Base.uniform(space)
     if kind == "causal":
         hidden = max(32, min(len(dataset.train) // ROWS_A_UNIT, MOST_WEIGHTS // space.features, 512))
-        built_with(generator, lambda: base.use_causal(hidden, CHANNELS))
+        size = IMAGE_NETWORK if space.shape else (hidden, 0)
+        built_with(generator, lambda: base.use_causal(*size))
         return base
 
     if space.binary and not space.shape and space.sites <= MOST_STEPS:
@@ -66,7 +67,7 @@ def _beats_a_network(score: float, marginals: Base, rows: Tensor, valid: Tensor)
     rival, generator = copy.deepcopy(marginals), seeded(0)
     built_with(generator, lambda: rival.use_causal(RACE_HIDDEN, 0))
     assert rival.causal is not None
-    learner = BaseLearner(rival.causal, valid)
+    learner = BaseLearner(rival.causal, valid, decay=0.0)
     while not learner.done and learner.score < score:
         learner.update(rows[integers(len(rows), RACE_BATCH, generator)].long(), (learner.updates + 1) / RACE_STEPS)
     return learner.score < score
