@@ -10,6 +10,7 @@ for bits they hold the logit of 1 less the logit of 0. `free` is an (N, D) mask,
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 import torch
 from einops import rearrange
@@ -20,6 +21,14 @@ from debm.runtime.randomness import bernoulli, uniform
 from debm.space import Space
 
 IMPOSSIBLE = -1e4  # a logit whose exponential is exactly 0
+
+
+class Moves(NamedTuple):
+    """Some moves of categories: for each, the row of x that makes it, and the features that go on and off."""
+
+    owner: Tensor
+    on: Tensor
+    off: Tensor
 
 
 class Sites(ABC):

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from debm.runtime.components import RemembersArguments
-from debm.sites import sites_of
+from debm.runtime.precision import working_type
+from debm.sites import Moves, sites_of
 from debm.space import Space
 
 CHUNK_FLOATS = 2**19  # temporaries of this size stay in the cache
@@ -40,6 +41,17 @@ class CentredEnergy(RemembersArguments, nn.Module):
             moved = rest(self._after_moves(activations, columns, rows.to(dtype)))
             parts.append(moved.flatten(1) - rest(activations)[:, None])
         return torch.cat(parts).view_as(x) - sites_of(self.space, x.device).changes(self.fields.view(x.shape[1:]), x)
+
+    def moved_through(self, first: nn.Linear, rest: Callable[[Tensor], Tensor], x: Tensor, moves: Moves) -> Tensor:
+        """The same for some `moves` of categories."""
+        dtype, (owner, on, off) = working_type(x), moves
+        columns, activations = first.weight.T.contiguous().to(dtype), first(self.centred(x).to(dtype))
+        rows = max(1, CHUNK_FLOATS // 4 // columns.shape[1]) if x.is_cpu else len(owner)
+        after = []
+        for whose, new, old in zip(owner.split(rows), on.split(rows), off.split(rows), strict=True):
+            moved = activations.index_select(0, whose).add_(columns.index_select(0, new))
+            after.append(rest(moved.sub_(columns.index_select(0, old))))
+        return torch.cat(after) - rest(activations)[owner] - self.fields[on] + self.fields[off]
 
     def _after_moves(self, activations: Tensor, columns: Tensor, x: Tensor) -> Tensor:
         """A first layer's (N, H) output after each move, (N, *moves, H), from its (features, H) weights."""

@@ -6,7 +6,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
-from debm.energies.centred import CentredEnergy
+from debm.energies.centred import CHUNK_FLOATS, CentredEnergy
 from debm.runtime.errors import DebmError
 from debm.runtime.precision import Conv, working_type
 from debm.space import Space
@@ -44,8 +44,12 @@ class ConvNet(CentredEnergy):
         self.to(memory_format=torch.channels_last)
 
     def forward(self, x: Tensor) -> Tensor:
+        rows = max(32, CHUNK_FLOATS // (self.space.sites * len(self.readout))) if x.is_cpu else max(1, len(x))
+        return torch.cat([self._convolved(part) for part in x.split(rows)]) - self.centred(x) @ self.fields
+
+    def _convolved(self, x: Tensor) -> Tensor:
         pixels = x.reshape(len(x), self.space.sites, -1).to(working_type(x))
         features = self.blocks(self.first(rearrange(pixels, "n (h w) c -> n c h w", h=self.height)))
         # The scale lets the energy reach tens of nats without large weights.
         pooled = features.mean((2, 3), dtype=x.dtype) * self.space.sites**0.5
-        return pooled @ self.readout - self.centred(x) @ self.fields
+        return pooled @ self.readout

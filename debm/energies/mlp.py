@@ -8,6 +8,7 @@ from torch.nn.functional import linear, silu
 from debm.energies.centred import CentredEnergy
 from debm.energies.pairwise import Pairwise
 from debm.runtime.precision import Linear, working_type
+from debm.sites import Moves
 from debm.space import Space
 
 STIFFNESS = 0.1
@@ -56,13 +57,15 @@ class MLP(CentredEnergy):
         hidden, tape = centred.to(working_type(x)), []
         for layer in (self.first, *self.hidden):
             weight = layer.weight.to(hidden.dtype)
-            tape.append((weight, linear(hidden, weight, layer.bias.to(hidden.dtype))))
-            hidden = silu(tape[-1][1])
+            activations = linear(hidden, weight, layer.bias.to(hidden.dtype))
+            gates = activations.sigmoid()
+            hidden = activations * gates
+            tape.append((weight, torch.addcmul(gates + hidden, gates, hidden, value=-1)))  # SiLU's derivative
         last = hidden.to(x.dtype)
         value = self._read_out(last) - centred @ self.fields
         gradient = torch.add(self.readout, last, alpha=2 * STIFFNESS).to(hidden.dtype)
-        for weight, activations in reversed(tape):
-            gradient = torch.ops.aten.silu_backward(gradient, activations) @ weight
+        for weight, derivative in reversed(tape):
+            gradient = (gradient * derivative) @ weight
         gradient = (gradient - self.fields).view_as(x)
         if self.pairwise is None:
             return value, gradient
@@ -72,3 +75,7 @@ class MLP(CentredEnergy):
     def one_site_changes(self, x: Tensor) -> Tensor:
         changes = self.changes_through(self.first, self._from_first_layer, x, working_type(x))
         return changes if self.pairwise is None else changes + self.pairwise.one_site_changes(x)
+
+    def changes_of(self, x: Tensor, moves: Moves) -> Tensor:
+        changes = self.moved_through(self.first, self._from_first_layer, x, moves)
+        return changes if self.pairwise is None else changes + self.pairwise.changes_of(x, moves)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from debm.energies.centred import CentredEnergy
 from debm.runtime.errors import DebmError
-from debm.sites import sites_of
+from debm.sites import Moves, sites_of
 from debm.space import Space
 
 MOST_FEATURES = 12_000  # training then holds about 6 GB
@@ -60,9 +60,14 @@ class Pairwise(CentredEnergy):
 
     def value_and_gradient(self, x: Tensor) -> tuple[Tensor, Tensor]:
         centred = self.centred(x)
-        couplings = self.couplings * self.between_sites if torch.is_grad_enabled() else self.couplings
+        couplings = self.couplings.view_as(self.couplings)
+        if couplings.requires_grad and torch.is_grad_enabled():  # far cheaper than masking the couplings
+            couplings.register_hook(self._zero_within_sites)
         local = torch.addmm(self.fields, 2 * centred, couplings)
         return (centred * (local + self.fields)).sum(1) * -0.5, -local.view_as(x)
+
+    def _zero_within_sites(self, gradient: Tensor) -> Tensor:
+        return gradient.mul_(self.between_sites)
 
     def block_energy(self, x: Tensor) -> Tensor:
         """What a Gibbs sweep samples, which reads the fields and couplings themselves."""
@@ -71,3 +76,7 @@ class Pairwise(CentredEnergy):
 
     def one_site_changes(self, x: Tensor) -> Tensor:
         return sites_of(self.space, x.device).changes(self.value_and_gradient(x)[1], x)
+
+    def changes_of(self, x: Tensor, moves: Moves) -> Tensor:
+        gradient = self.value_and_gradient(x)[1].flatten(1)
+        return gradient[moves.owner, moves.on] - gradient[moves.owner, moves.off]

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from debm.energies.centred import CentredEnergy
 from debm.runtime.precision import Linear, working_type
+from debm.sites import Moves
 from debm.space import Space
 
 HIDDEN_MEAN = 0.1  # hidden units start this active, and are centred on it
@@ -72,3 +73,6 @@ class RBM(CentredEnergy):
 
     def one_site_changes(self, x: Tensor) -> Tensor:
         return self.changes_through(self.first, self._from_first_layer, x, x.dtype)
+
+    def changes_of(self, x: Tensor, moves: Moves) -> Tensor:
+        return self.moved_through(self.first, lambda activations: self._from_first_layer(activations.float()), x, moves)

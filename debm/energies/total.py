@@ -11,14 +11,14 @@ import torch
 from torch import Tensor, nn
 
 from debm.energies.base import Base
+from debm.energies.centred import CHUNK_FLOATS
 from debm.energies.probing import Claim, holds, is_built_in
 from debm.runtime.errors import DebmError
 from debm.runtime.precision import bfloat16, may_round, true_float32
 from debm.runtime.randomness import choose, seeded
-from debm.sites import Sites, at_move, sites_of
+from debm.sites import Moves, Sites, at_move, sites_of
 from debm.space import Space
 
-CHUNK_FLOATS = 2**19
 CHUNK_ROWS = 2048
 EXACT_FEATURES = 64  # up to here exact one-site changes repay their cost
 CALL_OVERHEAD = 128  # evaluations
@@ -182,6 +182,18 @@ class TotalEnergy(nn.Module):
         with self._precision(x):
             changes = getattr(self.network, "one_site_changes", partial(self._changes_by_trial, self.network))(x)
             return changes + self._changes_by_trial(self.base.refinement, x) if self.base.learned else changes
+
+    @torch.no_grad()
+    def learned_after(self, x: Tensor, u: Tensor, owner: Tensor, move: Tensor) -> Tensor:
+        """U after each `move` of the row `owner` of x, where U(x) = u."""
+        network: Any = self.network
+        if self.space.binary or self.base.learned or not (is_built_in(network) and hasattr(network, "changes_of")):
+            return self.learned(self.sites.jump(x[owner], move)[0])
+        self.tally.add(len(move))
+        current = self.space.decode(x) + self.space.first_features(x.device)
+        with self._precision(x):
+            moves = Moves(owner, move, current[owner, self.space.site_of_features(x.device)[move]])
+            return u[owner] + network.changes_of(x, moves)
 
     def _changes_by_trial(self, function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
         return self.sites.changes_by_trial(lambda y, _: function(y), x, self.chunk_rows)

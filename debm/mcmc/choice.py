@@ -9,9 +9,9 @@ from debm.mcmc.block_gibbs import BlockGibbs
 from debm.mcmc.factorised import DLMC, DMALA
 from debm.mcmc.gibbs import Gibbs
 from debm.mcmc.gwg import GWG
-from debm.mcmc.kernel import Kernel
+from debm.mcmc.kernel import MANY_SITES, Kernel
 from debm.mcmc.swap import Swap
-from debm.mcmc.sweep import Sweep
+from debm.mcmc.sweep import BitSweep, Sweep
 
 Move = Literal["auto", "DLMC", "DMALA", "GWG", "Gibbs", "BlockGibbs"]
 
@@ -21,14 +21,17 @@ class Kernels:
 
     def __init__(self, generator: Generator, move: Move = "auto") -> None:
         self.move = move
-        kinds = (DLMC, DMALA, GWG, Gibbs, BlockGibbs, Sweep)
+        kinds = (DLMC, DMALA, GWG, Gibbs, BlockGibbs, Sweep, BitSweep)
         self.by_name: dict[str, Kernel] = {kind.__name__: kind(generator) for kind in kinds}
         self.by_name["Swap"] = Swap(cast(DLMC, self.by_name["DLMC"]))
 
     def for_path(self, energy: TotalEnergy) -> Kernel:
         """The kernel for any t. Block Gibbs exists only at t = 1, so the automatic choice stands in for it."""
-        if self.move == "auto" and energy.block_move == "Sweep" and len(energy.space.encoded_shape) == 2:
-            return self.by_name["Sweep"]
+        if self.move == "auto" and energy.block_move == "Sweep":
+            if len(energy.space.encoded_shape) == 2:
+                return self.by_name["Sweep"]
+            if energy.space.binary and energy.space.sites > MANY_SITES:
+                return self.by_name["BitSweep"]
         if self.move in ("auto", "BlockGibbs"):
             return self.guided(energy) if energy.differentiable else self.by_name["Gibbs"]
         return self.by_name[self.move]

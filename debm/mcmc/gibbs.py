@@ -23,13 +23,13 @@ class Gibbs(Kernel):
         owner, move = allowed.nonzero().T
         if not len(owner):
             return chains
-        others = path.sites.jump(chains.x[owner], move)[0]
-        u = path.energy.learned(others)
-        gains = (others - chains.x[owner]).flatten(1) @ path.base_logits.flatten() - t * (u - chains.u[owner])
+        u = path.energy.learned_after(chains.x, chains.u, owner, move)
+        gains = path.sites.changes(path.base_logits, chains.x).flatten(1)[owner, move] - t * (u - chains.u[owner])
         # Column k is a chain's k-th move, and column 0 is staying.
         first = torch.searchsorted(owner.contiguous(), rows)
         logits = gains.new_full((count, space.values), -torch.inf)
         logits[:, 0], logits[owner, torch.arange(len(owner), device=device) - first[owner] + 1] = 0, gains
         chosen = choose(logits.softmax(1), self.generator)
         taken = (first + chosen - 1).clamp_(0, len(owner) - 1)
-        return chains.replaced(chosen > 0, chains._replace(x=others[taken], u=u[taken]))
+        moved = path.sites.jump(chains.x, move[taken])[0]
+        return chains.replaced(chosen > 0, chains._replace(x=moved, u=u[taken]))

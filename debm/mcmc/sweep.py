@@ -1,4 +1,4 @@
-"""Gibbs sweeps for a pairwise energy on categories, where a whole sweep costs less than one gradient."""
+"""Gibbs sweeps for a pairwise energy, where a whole sweep costs about as much as one gradient."""
 
 import torch
 from einops import rearrange
@@ -10,6 +10,9 @@ from debm.mcmc.kernel import Kernel
 from debm.mcmc.path import Chains, Path
 from debm.runtime.randomness import permutation, uniform
 from debm.sites import IMPOSSIBLE
+from debm.space import Space
+
+BLOCK = 64  # bits whose pull from all other bits is one matrix product
 
 
 class Sweep(Kernel):
@@ -52,3 +55,33 @@ class Sweep(Kernel):
             pulls[site] = embedding_bag(rows, table[site:], mode="sum")
             rows[:, site] = (torch.add(noisy[:, site], pulls[site], alpha=2 * t).argmax(1) + site * values) * sites
         return rows // sites - firsts, torch.stack([pulls[site] for site in range(sites)], 1)
+
+
+class BitSweep(Kernel):
+    """The same for many bits. It goes forward or backward at random, which is reversible too."""
+
+    def moves_an_update(self, space: Space) -> int:
+        return 1
+
+    def step(self, path: Path, chains: Chains, t: float) -> Chains:
+        network, x = path.energy.network, chains.x
+        assert isinstance(network, Pairwise)
+        # With logistic noise added, the sign of a logit is an exact draw.
+        noise = uniform(x.shape, self.generator).add_(2**-24).logit_().add_(path.base_logits)
+        if chains.free is not None:
+            noise -= 10 * IMPOSSIBLE * (2 * x - 1) * (1 - chains.free)
+        direction = 1 if uniform((), self.generator) < 0.5 else -1
+        noise, bits, u = noise.T.contiguous(), x.T.contiguous(), chains.u.clone()
+        centred = network.centred(x).T.contiguous()
+        for start in range(0, len(bits), BLOCK)[::direction]:
+            block = slice(start, start + BLOCK)
+            within, before = network.couplings[block, block], bits[block].clone()
+            fields = torch.addmm(network.fields[block, None], network.couplings[block], centred, alpha=2)
+            logits, changes = noise[block].add(fields, alpha=t), torch.zeros_like(before)
+            for logit, couplings, change, old in list(zip(logits, within, changes, before, strict=True))[::direction]:
+                torch.sub(logit.addmv_(changes.T, couplings, alpha=2 * t).gt_(0), old, out=change)
+            u -= (changes * fields.addmm_(within, changes)).sum(0)
+            bits[block] += changes
+            centred[block] += changes
+        path.energy.tally.add(len(x))
+        return Chains(bits.T.contiguous(), u, None, chains.free, "none")

@@ -11,6 +11,8 @@ from debm.config.optimisation import Optimisation
 from debm.runtime.soap import SoapAdam
 from debm.training.recipe import OwnOptimiser
 
+CACHED_ROWS = 128  # of the couplings at a time, so that the temporary stays in the cache
+
 
 class Optimiser:
     """Parameters named `couplings` get the L1 step, and other matrices the weight decay.
@@ -65,7 +67,8 @@ class Optimiser:
                         couplings.clamp(-threshold, threshold).masked_fill_(self._clear(couplings, noise), 0)
                     )
                 else:
-                    couplings.sub_(couplings.clamp(-threshold, threshold))
+                    for part in couplings.split(CACHED_ROWS if couplings.is_cpu else len(couplings)):
+                        part.sub_(part.clamp(-threshold, threshold))
         self.network.zero_grad()
 
     def _clear(self, couplings: Tensor, noise: float) -> Tensor:

@@ -39,7 +39,7 @@ ABLATIONS = {
 
 
 def score(folder, name, seed):
-    train, valid = (folder / name / f"{name}.{part}.data.gz" for part in ("train", "valid"))
+    train, valid = (next((folder / name).glob(f"*.{part}.*")) for part in ("train", "valid"))
     with tempfile.TemporaryDirectory() as out:
         debm.fit(train, valid=valid, steps=STEPS, seed=seed, out=out, progress=False, **PANEL[name])
         results = json.loads((Path(out) / "results.json").read_text())

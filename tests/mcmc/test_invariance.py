@@ -3,7 +3,7 @@ import torch
 from targets import ALL_SPACES, BITS, MIXED, condition, draw, exact, fit_p_value, peaked
 
 from debm.energies import Base, Pairwise, TotalEnergy
-from debm.mcmc import Kernels, Path
+from debm.mcmc import Kernels, Path, sweep
 from debm.mcmc.sweep import Sweep
 from debm.runtime.errors import DebmError
 from debm.runtime.randomness import seeded
@@ -49,6 +49,27 @@ def test_sweeps_reach_their_target_from_the_base(clamps):
     assert isinstance(kernel, Sweep)
     torch.testing.assert_close(ends.u, energy.network(ends.x), atol=1e-4, rtol=0)
     assert fit_p_value(MIXED.decode(ends.x), *exact(energy, given, 0.7)[:2]) > 1e-3
+
+
+@pytest.mark.parametrize("clamps", [False, True], ids=["free", "clamped"])
+def test_sweeps_of_bits_reach_their_target_across_blocks(clamps, monkeypatch):
+    monkeypatch.setattr(sweep, "BLOCK", 3)
+    energy, generator, given = peaked(BITS, "Pairwise"), seeded(0), condition(BITS, clamps)
+    x, free = clamped(BITS, given.expand(CHAINS, -1))
+    path, kernel = Path(energy), Kernels(generator).by_name["BitSweep"]
+    ends = kernel.run(path, path.observe(energy.base.complete(x, free, generator), free), 0.7, 30)
+    torch.testing.assert_close(ends.u, energy.network(ends.x), atol=1e-4, rtol=0)
+    assert fit_p_value(BITS.decode(ends.x), *exact(energy, given, 0.7)[:2]) > 1e-3
+
+
+@pytest.mark.parametrize("space", ALL_SPACES.values(), ids=ALL_SPACES)
+@pytest.mark.parametrize("name", ["MLP", "RBM", "Pairwise"])
+def test_the_energy_after_chosen_moves_is_that_of_the_moved_states(name, space):
+    energy = peaked(space, name)
+    x = energy.base.sample(20, seeded(0))
+    owner, move = energy.sites.moves(x, None).flatten(1).nonzero().T
+    true = energy.learned(energy.sites.jump(x[owner], move)[0])
+    torch.testing.assert_close(energy.learned_after(x, energy.learned(x), owner, move), true, atol=1e-4, rtol=1e-5)
 
 
 def test_block_gibbs_takes_more_moves_as_a_wide_model_ages_and_remembers_its_age():

@@ -10,7 +10,7 @@ from debm.data.options import DataOptions
 from debm.runtime.errors import DebmError
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-EXTRAS = {".parquet": ("pyarrow", "parquet"), ".xlsx": ("openpyxl", "excel")}
+EXTRAS = {".parquet": "pyarrow", ".xlsx": "openpyxl"}
 
 
 def open_text(path: Path) -> TextIO:
@@ -33,8 +33,8 @@ def suffix_of(path: Path) -> str:
 
 
 def require_extra(suffix: str) -> None:
-    if suffix in EXTRAS and find_spec(EXTRAS[suffix][0]) is None:
-        raise DebmError(f"{suffix} files need an extra: pip install 'debm[{EXTRAS[suffix][1]}]'")
+    if suffix in EXTRAS and find_spec(EXTRAS[suffix]) is None:
+        raise DebmError(f"{suffix} files need one more package: pip install {EXTRAS[suffix]}")
 
 
 def choose_part(path: Path, parts: Sequence[str], options: DataOptions, later: bool) -> str:
