@@ -78,7 +78,7 @@ def assemble(
     averaged.held_out = dataset.held_out, dataset.held_out_weights
     watch = Watch.over(counted.valid, counted.train, generator)
     causal, valid = None if init else energy.base.causal, energy.marginals.fill(watch.valid, seeded(0, device=device))
-    if config.adapt_penalties:
+    if config.adapt_penalties and not recipe.optimiser:
         learner.adapt_penalties(valid)
     return Training(
         averaged,

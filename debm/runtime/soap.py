@@ -77,6 +77,12 @@ class SoapAdam:
             if matrix.grad is not None:
                 matrix.sub_(soap.direction(matrix.grad.flatten(1)).reshape(matrix.shape), alpha=rate)
 
+    def gradient_size(self, weight: Tensor) -> Tensor:
+        """The root mean square of a weight's recent gradients, which its steps are divided by. For SOAP, their mean."""
+        if weight in self.soaps:
+            return self.soaps[weight].variance.sqrt().mean()
+        return self.adam.state[weight].get("exp_avg_sq", weight.new_zeros(())).sqrt()
+
     def state_dict(self) -> dict[str, Any]:
         return {"adam": self.adam.state_dict(), "soaps": [soap.state_dict() for soap in self.soaps.values()]}
 

@@ -12,17 +12,18 @@ from debm.runtime import ranks
 from debm.runtime.precision import rounding
 from debm.runtime.soap import SoapAdam
 
-BASE_SHARE = 0.75  # of a run, at most
+BASE_SHARE = 0.85  # of a run, at most
 WARM_UP, AVERAGING = 30, 0.1
 CHECKS, CHECKED_ROWS = 20, 2000  # at most
 ROWS_BETWEEN = 8  # training rows between two checks, for each row of a check
-PATIENCE = 4  # checks in a row without a gain
+PATIENCE = 4
+CLEAR_FALL = 0.003
 
 
 class BaseLearner:
     """Keeps the running average of the weights that has scored best on the validation rows.
 
-    A check at which that score falls doubles the weight decay.
+    A check at which that score clearly falls doubles the weight decay.
     """
 
     def __init__(self, base: CausalBase, valid: Tensor, decay: float) -> None:
@@ -67,7 +68,7 @@ class BaseLearner:
         score = ranks.from_first(total / len(self.valid))
         if score > self.score:
             self.score, self.failures, self.best = score, 0, copy.deepcopy(self.average.state_dict())
-        else:
+        elif score < self.score - CLEAR_FALL * abs(self.score):
             self.failures, self.decay = self.failures + 1, 2 * self.decay
         return score
 

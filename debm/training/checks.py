@@ -33,9 +33,6 @@ class Checks(Callback):
         learner.refresh_average()
         check = loop.watch.check(learner.average, learner.flow, loop.step, loop.progress, evaluations, loop.generator)
         spent = {"seconds": schedule.seconds, "evaluations": evaluations, "verdict": check.verdict.value}
-        if learner.penalties and loop.history:
-            best = max(entry["log_likelihood"] for entry in loop.history)
-            learner.penalties.stalled = check.score.log_likelihood + check.score.margin < best
         loop.history.append(asdict(check.score) | spent)
         loop.emit("on_check", check)
         if check.verdict is Verdict.RUINED:

@@ -97,9 +97,8 @@ class Learner:
 
     def adapt_penalties(self, valid: Tensor) -> None:
         """From now on, by these complete rows."""
-        groups = {"weight_decay": self.optimiser.matrices, "sparsity": self.optimiser.couplings}
-        groups = {name: weights for name, weights in groups.items() if weights and getattr(self.settings, name)}
-        self.penalties = Penalties(groups, valid, self.sampler.generator)
+        names = [name for name, weights in self.optimiser.penalised.items() if weights and getattr(self.settings, name)]
+        self.penalties = Penalties(names, self.some, valid, self.sampler.generator) if names else None
 
     def _offer_flow(self) -> None:
         """A sampler that trains a flow with networks goes on from that of the warm start."""
@@ -146,10 +145,11 @@ class Learner:
             raise FloatingPointError(fault_of(self.energy, self.sampler, batch, negatives))
         self.updates += 1
         factors = self.penalties.factors if self.penalties else {}
-        if self.penalties and self.penalties.stalled and self.updates % PERIOD == 0:
-            self.penalties.measure(self.energy, negatives)
-        decay = penalty * factors.get("weight_decay", 1.0)
-        self.optimiser.update(rate, decay, negatives.noise, factors.get("sparsity", 1.0))
+        decay = {"weight_decay": penalty * factors.get("weight_decay", 1.0)}
+        strengths = self.optimiser.strengths(negatives.noise, factors | decay)
+        self.optimiser.update(rate, strengths, negatives.noise)
+        if self.penalties and self.updates > WARM_UP and self.updates % PERIOD == 0:
+            self.penalties.measure(self.energy, self.optimiser, self.optimiser.pulls(strengths))
         with torch.no_grad():
             for averaged, current in self.pairs:
                 averaged.lerp_(current, 1 / (1 + self.settings.averaging * self.updates))
@@ -201,6 +201,6 @@ class Learner:
             ) from error
         for name in PARTS[1:]:
             getattr(self, name).load_state_dict(state[name])
-        if self.penalties:
+        if self.penalties and state["penalties"]:
             self.penalties.load_state_dict(state["penalties"])
         self.updates, self.energy.tally.evaluations = state["updates"], state["evaluations"]

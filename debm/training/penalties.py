@@ -1,7 +1,6 @@
 """Setting the strength of the penalties from the validation rows, while the run goes on."""
 
 import math
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -12,50 +11,51 @@ from debm.energies import TotalEnergy
 from debm.runtime import ranks
 from debm.runtime.precision import bfloat16
 from debm.runtime.randomness import integers
-from debm.samplers import Negatives
+from debm.training.optimiser import Optimiser
 
-PERIOD, ROWS = 8, 256  # updates between measurements, and the validation rows of one
+PERIOD, ROWS = 16, 256  # updates between measurements, and the rows of each kind in one
 STRETCH = 0.01
-MEMORY, STEP, WIDEST = 0.9, 0.02, math.log(16)
+MEMORY, STEP = 0.9, 0.06
+LOWEST, HIGHEST = 1 / 4, 64
 
 
 class Penalties:
-    """A factor on each penalty, which moves until the validation rows want its weights neither larger nor smaller.
+    """A factor on each penalty, which moves until the validation rows want its weights w neither larger nor smaller.
 
-    Stretching the weights w by 1 + e changes the validation NLL by e (E_valid[w . grad U] - E_p[w . grad U]). If the
-    penalty is a true prior, that slope is 0 on average. A factor moves only while it exceeds two standard errors,
-    and only while the validation likelihood has `stalled`: a model that still improves is often a little too sharp.
+    Stretch w by 1 + e. Where training has settled, the training NLL falls by e P, with P the penalty's own pull on w.
+    The validation NLL changes by e (G - P), with G = E_valid[w . grad U] - E_train[w . grad U]. So the best penalty has
+    P = G, as in the evidence update of MacKay (1992). It moves while they differ by more than G's standard error.
     """
 
-    def __init__(self, groups: Mapping[str, Sequence[Tensor]], valid: Tensor, generator: Generator) -> None:
-        """`groups` are the weights that each penalty acts on, and `valid` are complete rows."""
-        self.groups, self.valid, self.generator = groups, valid, generator
-        self.log_factors, self.slopes = dict.fromkeys(groups, 0.0), dict.fromkeys(groups, 0.0)
-        self.stalled = False
+    def __init__(self, names: list[str], train: Tensor, valid: Tensor, generator: Generator) -> None:
+        """`train` and `valid` are complete rows."""
+        self.rows, self.generator = (valid, train.to(valid.device)), generator
+        self.log_factors, self.excesses = dict.fromkeys(names, 0.0), dict.fromkeys(names, 0.0)
 
     @property
     def factors(self) -> dict[str, float]:
         return {name: math.exp(value) for name, value in self.log_factors.items()}
 
     @torch.no_grad()
-    def measure(self, energy: TotalEnergy, negatives: Negatives) -> None:
-        rows = self.valid[integers(len(self.valid), ROWS, self.generator)]
-        x, network = energy.space.encode(torch.cat([rows.long(), negatives.states.long()])), energy.network
+    def measure(self, energy: TotalEnergy, optimiser: Optimiser, pulls: dict[str, float]) -> None:
+        some = [rows[integers(len(rows), ROWS, self.generator)].long() for rows in self.rows]
+        x, network = energy.space.encode(torch.cat(some)), energy.network
         with bfloat16(False):
             before = energy.trained(x)
-            for name, weights in self.groups.items():
+            for name in self.log_factors:
+                weights = optimiser.penalised[name]
                 chosen = {key: own for key, own in network.named_parameters() if any(own is each for each in weights)}
                 stretched = {key: own * (1 + STRETCH) for key, own in chosen.items()}
-                of_rows, of_model = ((functional_call(network, stretched, x) - before) / STRETCH).tensor_split([ROWS])
-                slope = of_rows.mean() - of_model @ negatives.log_weights.softmax(0).float()
-                slope_now, error = ranks.means(float(slope), float(of_rows.std()) / math.sqrt(len(self.valid)))
-                self.slopes[name] += (1 - MEMORY) * (slope_now - self.slopes[name])
-                if abs(self.slopes[name]) > 2 * error:
-                    moved = self.log_factors[name] + math.copysign(STEP, self.slopes[name])
-                    self.log_factors[name] = min(max(moved, -WIDEST), WIDEST)
+                valid, train = ((functional_call(network, stretched, x) - before) / STRETCH).tensor_split([ROWS])
+                error = float(valid.std()) * math.sqrt(sum(1 / len(rows) for rows in self.rows))
+                excess, error = ranks.means(float(valid.mean() - train.mean()) - pulls[name], error)
+                self.excesses[name] += (1 - MEMORY) * (excess - self.excesses[name])
+                if abs(self.excesses[name]) > error:
+                    moved = self.log_factors[name] + math.copysign(STEP, self.excesses[name])
+                    self.log_factors[name] = min(max(moved, math.log(LOWEST)), math.log(HIGHEST))
 
     def state_dict(self) -> dict[str, Any]:
-        return {"log_factors": dict(self.log_factors), "slopes": dict(self.slopes), "stalled": self.stalled}
+        return {"log_factors": dict(self.log_factors), "excesses": dict(self.excesses)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

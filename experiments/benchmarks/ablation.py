@@ -1,7 +1,7 @@
-"""Switch off one heuristic at a time, and print validation likelihoods on a fixed panel. A star marks an unreliable one.
+"""Switch off one heuristic at a time, and print validation likelihoods on a fixed panel. A star means unreliable.
 
 Usage: python experiments/benchmarks/ablation.py TWENTY [NAME...]
-TWENTY is a folder with one subfolder for each of the panel's sets. A NAME that is a number is the default with that seed.
+TWENTY has a subfolder for each of the panel's sets. A NAME that is a number is the default with that seed.
 """
 
 import json

@@ -5,15 +5,13 @@ import json
 import numpy as np
 import pytest
 import torch
-from targets import BITS, Clusters, exact, peaked
+from targets import BITS, Clusters, draw, exact, peaked
 
 import debm
 from debm.energies import RBM, Base, TotalEnergy
 from debm.runtime.randomness import seeded
-from debm.samplers import Negatives
 from debm.space import Space
 from debm.training.folder import RunFolder
-from debm.training.penalties import Penalties
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -72,15 +70,27 @@ def test_one_wide_column_is_packed_and_still_answers_in_labels(tmp_path):
     assert debm.landscape(model).basins
 
 
-@pytest.mark.parametrize(("stretch", "direction"), [(1.5, 1), (0.6, -1)], ids=["too sharp", "too flat"])
-def test_a_penalty_moves_as_the_validation_rows_ask(stretch, direction, rows):
-    energy = peaked(BITS, scale=1.3)
-    energy.network.first.weight.data *= stretch
-    states, probabilities, _ = exact(energy)
-    penalties = Penalties({"decay": [energy.network.first.weight]}, torch.from_numpy(rows), seeded(0))
-    for _ in range(40):
-        penalties.measure(energy, Negatives(states, probabilities.log()))
-    assert direction * np.log(penalties.factors["decay"]) > 0.5
+@pytest.mark.parametrize(
+    ("count", "start", "direction"), [(60, 0.002, 1), (4000, 2.0, -1)], ids=["overfit", "underfit"]
+)
+def test_the_validation_rows_mend_a_wrong_weight_decay(count, start, direction, tmp_path):
+    states, truth, _ = exact(peaked(BITS, scale=1.3))
+    train, valid = (draw(states, truth, size, seeded(size)).numpy() for size in (count, 3000))
+    settings = {"valid": valid, "energy": "RBM", "sampler": "Exact", "steps": 900, "weight_decay": start}
+    divergences, factors = [], []
+
+    class Factors(debm.Callback):
+        def on_update(self, loop):
+            factors.append(loop.metrics.get("weight_decay_factor"))
+            loop.schedule.penalty, loop.schedule.overfits = 1.0, 0  # leave the watch out of it
+
+        def on_end(self, loop):
+            divergences.append(truth @ (truth.log() - exact(loop.learner.average)[1].log()))
+
+    for adapt in (False, True):
+        fit(train, tmp_path / str(adapt), adapt_penalties=adapt, callbacks=[Factors()], **settings)
+    assert direction * np.log(factors[-1]) > 1
+    assert divergences[1] < 0.7 * divergences[0]
 
 
 def test_a_subclass_gets_the_defaults_of_its_parent(rows):
