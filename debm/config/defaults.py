@@ -6,7 +6,7 @@ from torch import nn
 
 from debm.data import Dataset
 from debm.energies import Base, TotalEnergy
-from debm.mcmc.kernel import MANY_SITES
+from debm.heuristics import LocalMoves
 from debm.space import Space
 
 ENDLESS = 10**7  # the number of rows that data drawn afresh counts as
@@ -62,7 +62,8 @@ def optimisation(energy: TotalEnergy, dataset: Dataset, marginals: Base) -> dict
     decay = (min(2000, 7 * marginals.entropy) if form == "hidden units" else 55 * marginals.entropy) / rows
     # Over more passes an MLP sharpens until no sampler keeps up with it.
     most_steps = max(12_500, (200 if form == "deep" else 2000) * rows // batch_size)
-    if form == "hidden units" and space.sites > MANY_SITES:  # so does a wide RBM, however many rows there are
+    # So does a wide RBM, however many rows there are.
+    if form == "hidden units" and space.sites > LocalMoves.many_sites:
         decay, most_steps = max(decay, 0.07), min(most_steps, 40_000)
     return {
         "batch_size": batch_size,

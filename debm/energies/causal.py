@@ -7,13 +7,10 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding, linear
 
 from debm.energies.raster import Raster
+from debm.heuristics import FirstLeg
 from debm.space import Space
 
-MOST_STEPS = 1024  # with more sites than this, neighbours are revealed together
 BLOCK = 16  # steps whose input from all earlier blocks is one matrix product
-LINEAR_FEATURES = 1200  # up to here every pair of features has a weight
-DEEP_FEATURES = 128  # up to here a second hidden layer repays its cost
-GROWTH = 6.0  # a linear weight is v + GROWTH v^3, so that large ones learn fast enough to follow hard constraints
 
 
 class Causal(nn.Module):
@@ -27,7 +24,7 @@ class Causal(nn.Module):
     def __init__(self, space: Space, labels: int, hidden: int, fixed: Tensor | None = None) -> None:
         super().__init__()
         features, self.learning_rate = space.features, min(0.02, 1.5 / space.features)
-        together = -(-space.sites // MOST_STEPS)
+        together = -(-space.sites // FirstLeg.most_steps)
         step = space.site_of_features(torch.device("cpu")) // together
         steps = int(step[-1]) + 1
         last_seen = torch.arange(hidden) * (steps - 1) // hidden  # the last step that each hidden unit reads
@@ -42,9 +39,9 @@ class Causal(nn.Module):
         fan_in = (last_seen[:, None] + 1.0) * together
         self._add("inputs", torch.randn(hidden, features) * fan_in.rsqrt(), last_seen[:, None] >= step)
         self._add("outputs", torch.zeros(features, hidden), step[:, None] > last_seen)
-        if features <= LINEAR_FEATURES and not space.shape:
+        if features <= FirstLeg.linear_features and not space.shape:
             self._add("linear", torch.zeros(features, features), step[:, None] > step)
-        if features <= DEEP_FEATURES:
+        if features <= FirstLeg.deep_features:
             scale = (torch.arange(hidden)[:, None] + 4.0).rsqrt()
             self._add("middle", torch.randn(hidden, hidden) * scale, last_seen[:, None] >= last_seen)
         self.biases = nn.Parameter(0.3 * torch.randn(1 + ("middle" in self.weights), labels, hidden))
@@ -77,7 +74,7 @@ class Causal(nn.Module):
         with torch.set_grad_enabled(bool(learning)):
             weights = {name: weight * self.masks.get_buffer(name) for name, weight in self.weights.items()}
             if (direct := weights.get("linear")) is not None:
-                weights["linear"] = torch.addcmul(direct, direct * direct, direct, value=GROWTH)
+                weights["linear"] = torch.addcmul(direct, direct * direct, direct, value=FirstLeg.growth)
                 if self.fixed is not None:
                     weights["linear"] += self.fixed
         self.frozen = {} if learning else weights

@@ -7,11 +7,10 @@ from torch.nn.functional import linear, silu
 
 from debm.energies.centred import CentredEnergy
 from debm.energies.pairwise import Pairwise
+from debm.heuristics import Updates
 from debm.runtime.precision import Linear, working_type
 from debm.sites import Moves
 from debm.space import Space
-
-STIFFNESS = 0.1
 
 
 class MLP(CentredEnergy):
@@ -38,7 +37,7 @@ class MLP(CentredEnergy):
 
     def _read_out(self, hidden: Tensor) -> Tensor:
         """The square bounds the energy below, so that large activations far from the data make no spurious mode."""
-        return (torch.add(self.readout, hidden, alpha=STIFFNESS) * hidden).sum(-1)
+        return (torch.add(self.readout, hidden, alpha=Updates.stiffness) * hidden).sum(-1)
 
     def _from_first_layer(self, activations: Tensor) -> Tensor:
         hidden = silu(activations)
@@ -63,7 +62,7 @@ class MLP(CentredEnergy):
             tape.append((weight, torch.addcmul(gates + hidden, gates, hidden, value=-1)))  # SiLU's derivative
         last = hidden.to(x.dtype)
         value = self._read_out(last) - centred @ self.fields
-        gradient = torch.add(self.readout, last, alpha=2 * STIFFNESS).to(hidden.dtype)
+        gradient = torch.add(self.readout, last, alpha=2 * Updates.stiffness).to(hidden.dtype)
         for weight, derivative in reversed(tape):
             gradient = (gradient * derivative) @ weight
         gradient = (gradient - self.fields).view_as(x)

@@ -8,10 +8,9 @@ import torch
 from torch import Tensor
 
 from debm.energies.rules import Rules
+from debm.heuristics import BaseChoice
 from debm.space import MISSING
 
-EVIDENCE = 12.0  # rows that would break a rule if the columns were independent; fewer could be chance
-FEWEST_ROWS = 500  # for a constant column to count as a rule
 MOST_TRIALS = 500  # in the search for one one-hot group
 
 
@@ -25,8 +24,8 @@ def find_rules(rows: Tensor) -> Rules | None:
     first_with: dict[int, int] = {}
     for site, column in enumerate(columns):
         if column in (0, everything):
-            found += [({site: 1 if column else -1}, True)] * (count >= FEWEST_ROWS)
-        elif (other := first_with.setdefault(column, site)) != site and _rarer(column, count) > EVIDENCE:
+            found += [({site: 1 if column else -1}, True)] * (count >= BaseChoice.constant_rows)
+        elif (other := first_with.setdefault(column, site)) != site and _rarer(column, count) > BaseChoice.evidence:
             found.append(({other: 1, site: -1}, True))
 
     unused = sorted((s for s in range(sites) if 0 < columns[s] < everything), key=lambda s: -columns[s].bit_count())
@@ -34,14 +33,15 @@ def find_rules(rows: Tensor) -> Rules | None:
     for site in varying:
         for among in (unused, varying) if site in unused else ():
             group = next(_covers([site], columns[site], among, columns, everything, itertools.count()), None)
-            if group and _rarer(columns[group[0]], count) > EVIDENCE:
+            if group and _rarer(columns[group[0]], count) > BaseChoice.evidence:
                 found.append((dict.fromkeys(group, 1), True))
                 unused = [other for other in unused if other not in group]
                 break
     while unused:
         group, covered = unused[:1], columns[unused[0]]
         for site in unused[1:]:
-            if not covered & columns[site] and covered.bit_count() * columns[site].bit_count() > EVIDENCE * count:
+            by_chance = covered.bit_count() * columns[site].bit_count() / count
+            if not covered & columns[site] and by_chance > BaseChoice.evidence:
                 group, covered = [*group, site], covered | columns[site]
         found += [(dict.fromkeys(group, 1), False)] * (len(group) > 1)
         unused = [other for other in unused if other not in group]

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from debm.energies.base import Base
 from debm.energies.centred import CHUNK_FLOATS
 from debm.energies.probing import Claim, holds, is_built_in
+from debm.heuristics import SecondLeg
 from debm.runtime.errors import DebmError
 from debm.runtime.precision import bfloat16, may_round, true_float32
 from debm.runtime.randomness import choose, seeded
@@ -20,7 +21,6 @@ from debm.sites import Moves, Sites, at_move, sites_of
 from debm.space import Space
 
 CHUNK_ROWS = 2048
-EXACT_FEATURES = 64  # up to here exact one-site changes repay their cost
 CALL_OVERHEAD = 128  # evaluations
 
 
@@ -126,7 +126,7 @@ class TotalEnergy(nn.Module):
     @property
     def suits_exact_changes(self) -> bool:
         """Whether a flow is better off with exact one-site changes than with the gradient's."""
-        return self.exact_gradient or self.space.features <= EXACT_FEATURES or not self.differentiable
+        return self.exact_gradient or self.space.features <= SecondLeg.exact_features_alone or not self.differentiable
 
     @cached_property
     def differentiable(self) -> bool:

@@ -18,8 +18,8 @@ from debm.energies.stored import restore, stored_form
 from debm.fixed_targets.loop import Rounds
 from debm.flow.networks import NETWORKS, hollow_network
 from debm.flow.rates import Rates
+from debm.heuristics import LogZ
 from debm.inference.adaptive_ais import AdaptiveAIS
-from debm.inference.likelihood import WIDEST_INTERVAL
 from debm.mcmc import Path as AnnealingPath
 from debm.runtime.components import Component
 from debm.runtime.errors import DebmError
@@ -111,7 +111,7 @@ class TrainedFlow:
         inverse = log_mean_estimate(-self._annealing(generator).backward(settled.x, None)[1] - self.offset)
         others = {"paths run backward give": Estimate(-inverse.value, inverse.std_error)}
         if self.known_log_z is not None:
-            others["the model's own is"] = Estimate(self.known_log_z, WIDEST_INTERVAL / 8)
+            others["the model's own is"] = Estimate(self.known_log_z, LogZ.widest_interval / 8)
         for name, other in others.items():
             if not abs(other.value - forward.value) <= 4 * math.hypot(forward.std_error, other.std_error) + 1e-3:
                 return f"{name} log Z = {other.value:.2f}"

@@ -9,18 +9,14 @@ from torch.nn.functional import pad
 from debm.energies import TotalEnergy
 from debm.flow.coverage import missed_mode
 from debm.flow.unmasking import Unmasking
+from debm.heuristics import FirstLeg
 from debm.mcmc import Chains
 from debm.runtime import ranks
 from debm.runtime.precision import working_type
 from debm.runtime.randomness import permutation
 from debm.runtime.soap import SoapAdam
 
-UPDATES_A_ROUND, ROUND_CELLS = 8, 2**21
-STEPS, BATCH = 4, 640  # for a whole round
-HEAVIEST = 20.0  # times the mean weight; heavier end points would throw a step off
-RESIDUAL_RANGE = -1.0, 4.0  # of the Huber loss; too little mass does more harm than too much
-MASS_MEMORY = 0.7
-WARM_UP = 16  # steps
+ROUND_CELLS = 2**21
 
 
 class Lesson(NamedTuple):
@@ -51,7 +47,7 @@ class UnmaskingLearner:
             self.rate /= 5
         self.round = max(64, ROUND_CELLS // features)
         self.pace = 1.0  # a factor on that rate
-        self.steps, self.steps_made = STEPS, 0
+        self.steps, self.steps_made = FirstLeg.steps, 0
         self.stock: list[Tensor] = []  # the unused paths of this round: states, labels and log q
         self.lessons: list[Lesson] = []
 
@@ -62,7 +58,7 @@ class UnmaskingLearner:
         """One path for each row of `blank`, whose rows all hold the same clamped sites."""
         count = len(blank)
         if not self.has(count):
-            size = count * max(1, min(self.round // count, UPDATES_A_ROUND))
+            size = count * max(1, min(self.round // count, FirstLeg.updates_a_round))
             free = None if free is None else free[:1].expand(size, -1)
             self.stock = list(self.first.draw(blank[:1].expand(size, *blank.shape[1:]), free, self.generator))
         taken, self.stock = [part[:count] for part in self.stock], [part[count:] for part in self.stock]
@@ -83,11 +79,11 @@ class UnmaskingLearner:
         if not self.lessons:
             return
         first, lesson = self.first, Lesson(*map(torch.cat, zip(*self.lessons, strict=True)))
-        steps = -(-len(self.lessons) * self.steps // UPDATES_A_ROUND)
+        steps = -(-len(self.lessons) * self.steps // FirstLeg.updates_a_round)
         self.stock, self.lessons = [], []
         x, label, labels = lesson.x, lesson.label, len(first.masses)
         free = None if free is None else free[:1]
-        weights = lesson.weight.clamp(max=HEAVIEST)
+        weights = lesson.weight.clamp(max=FirstLeg.heaviest)
         masses = weights.new_zeros(labels).index_add_(0, label, weights)
         draws = weights.new_zeros(labels).index_add_(0, label, lesson.fresh.float())
         # The score of fresh draws has mean 0, so their label's mean weight is a control variate.
@@ -96,19 +92,20 @@ class UnmaskingLearner:
         centres = _medians(lesson.log_weight[lesson.fresh], label[lesson.fresh], labels)
         log_label = first.log_label(x, label, None if free is None else free.expand(len(x), -1))
         goals = lesson.log_q - log_label + lesson.log_weight - centres[label]
-        for rows in permutation(len(x), self.generator)[: steps * BATCH].tensor_split(min(len(x), steps)):
+        for rows in permutation(len(x), self.generator)[: steps * FirstLeg.batch].tensor_split(min(len(x), steps)):
             log_q = first.log_prob(x[rows], label[rows], free, working_type(x))
-            residuals = (goals[rows] - log_q.detach()).clamp(*RESIDUAL_RANGE)
+            residuals = (goals[rows] - log_q.detach()).clamp(*FirstLeg.residual_range)
             first.zero_grad()
             (-(pulls[rows] + residuals).nan_to_num(0) * log_q).mean().backward()
             ranks.average([weight.grad for weight in first.parameters()])
             torch.nn.utils.clip_grad_norm_(first.parameters(), 1.0)
             self.steps_made += 1
-            self.optimiser.step(self.rate * self.pace * min(1, self.steps_made / WARM_UP))
+            self.optimiser.step(self.rate * self.pace * min(1, self.steps_made / FirstLeg.warm_up))
         masses /= masses.sum()
         ranks.average([masses])
         if free is None:
-            first.masses.lerp_(masses.where(masses.isfinite(), first.masses), (1 - MASS_MEMORY) * max(self.pace, 0.1))
+            step = (1 - FirstLeg.mass_memory) * max(self.pace, 0.1)
+            first.masses.lerp_(masses.where(masses.isfinite(), first.masses), step)
 
     def cover(self, energy: TotalEnergy, states: Tensor, typical_sets: list[Tensor]) -> bool:
         """Give a label to a mode around the `states` that is missed, as `missed_mode` judges it."""

@@ -4,18 +4,13 @@ import math
 
 import torch
 from torch import Generator, Tensor
-from torch.nn.functional import one_hot
+from torch.nn.functional import one_hot, pad
 
 from debm.energies import Base
 from debm.energies.learned_base import product_terms
+from debm.heuristics import Labels
 from debm.runtime.randomness import choose
 from debm.sites import IMPOSSIBLE, sites_of
-
-MOST_COMPONENTS = 48
-FEWEST_ROWS = 5  # in a component; one with fewer would give its rows away
-PRIOR_ROWS = 1.0  # drawn from the base, which smooth each component
-SPARE = 8  # components that are left for modes which a search finds
-ROUNDS, EM_STEPS = 3, 6
 
 
 def softmax(logits: Tensor) -> Tensor:
@@ -64,30 +59,31 @@ class Mixture:
 def fit_mixture(base: Base, rows: Tensor, generator: Generator, strictness: float = 1.0) -> Mixture:
     """Fit complete rows by EM, with as many components as the evidence supports, or more at a lower `strictness`.
 
-    The base is the first component, with the share of the rows that fit no other. The SPARE last ones are unused.
+    The base is the first component, with the share of the rows that fit no other. The last ones are spare.
     Each round seeds new components at rows that fit badly, runs EM, and merges those that are better joined.
     """
     space, mean = base.space, base.mean.flatten()[None]
     if base.mixture is not None and len(base.mixture.shares) > 1:
         return Mixture(base, base.mixture.means, base.mixture.shares)
     if base.causal is not None:  # the first leg starts as that, which needs no labels
-        return Mixture(base, mean.expand(1 + SPARE, -1), one_hot(mean.new_zeros(1).long(), 1 + SPARE)[0].float())
+        return Mixture(base, mean.expand(1 + Labels.spare, -1), pad(mean.new_ones(1), (0, Labels.spare)))
     x = space.encode(rows.to(mean.device)).flatten(1)
     counts, sums = x.new_full((1,), len(x)), x.sum(0, keepdim=True)
-    for _ in range(ROUNDS):
-        seeds = _seeds(x, sums / counts[:, None], min(MOST_COMPONENTS, len(x) // FEWEST_ROWS) - len(counts), generator)
+    for _ in range(Labels.rounds):
+        room = min(Labels.most, len(x) // Labels.fewest_rows) - len(counts)
+        seeds = _seeds(x, sums / counts[:, None], room, generator)
         nearest = torch.cdist(x, torch.cat([sums / counts[:, None], seeds])).argmin(1)
         counts, sums = _merged(base, *_expectation_maximisation(base, x, one_hot(nearest).float()), strictness)
     fitted = _smoothed(base, counts, sums)
     counts, sums = _expectation_maximisation(base, x, softmax(fitted.log_joint(x)))
-    kept = counts >= FEWEST_ROWS
-    of_base, spare = x.new_full((1, 1), 1 + float(counts[~kept].sum())), x.new_zeros(SPARE, 1)
+    kept = counts >= Labels.fewest_rows
+    of_base, spare = x.new_full((1, 1), 1 + float(counts[~kept].sum())), x.new_zeros(Labels.spare, 1)
     counts = torch.cat([of_base[0], counts[kept], spare[:, 0]])
     return _smoothed(base, counts, torch.cat([of_base * mean, sums[kept], spare * mean]))
 
 
 def _smoothed(base: Base, counts: Tensor, sums: Tensor) -> Mixture:
-    means = (sums + PRIOR_ROWS * base.mean.flatten()) / (counts[:, None] + PRIOR_ROWS)
+    means = (sums + Labels.prior_rows * base.mean.flatten()) / (counts[:, None] + Labels.prior_rows)
     return Mixture(base, means, counts / counts.sum())
 
 
@@ -101,7 +97,7 @@ def _seeds(x: Tensor, centres: Tensor, count: int, generator: Generator) -> Tens
     distances = torch.cdist(x, centres).amin(1).square()
     for _ in range(count):
         far = (distances / distances.max().clamp(min=1e-9)) ** 4 + 1e-9
-        neighbours = distances_to(x[choose(far[None], generator)][0]).topk(FEWEST_ROWS, largest=False).indices
+        neighbours = distances_to(x[choose(far[None], generator)][0]).topk(Labels.fewest_rows, largest=False).indices
         seeds.append(x[neighbours].mean(0, keepdim=True))
         distances = distances.minimum(distances_to(seeds[-1][0]))
     return torch.cat(seeds)
@@ -109,7 +105,7 @@ def _seeds(x: Tensor, centres: Tensor, count: int, generator: Generator) -> Tens
 
 def _expectation_maximisation(base: Base, x: Tensor, responsibilities: Tensor) -> tuple[Tensor, Tensor]:
     """Each component's count of rows and sum of rows."""
-    for _ in range(EM_STEPS):
+    for _ in range(Labels.em_steps):
         responsibilities = softmax(_smoothed(base, responsibilities.sum(0), responsibilities.T @ x).log_joint(x))
     responsibilities = responsibilities[:, responsibilities.sum(0) > 0.5]
     return responsibilities.sum(0), responsibilities.T @ x

@@ -15,13 +15,11 @@ from debm.flow.networks import hollow_network
 from debm.flow.rates import Rates
 from debm.flow.tempering import Tempering
 from debm.flow.unmasking import Unmasking
+from debm.heuristics import SecondLeg
 from debm.mcmc import Path
 from debm.mcmc.path import FieldKind
 from debm.runtime.randomness import built_with
 from debm.space import Space
-
-GATE = 0.5  # times the local field: exact where what the first leg leaves is pairwise
-EXACT_FEATURES = 200  # up to here the second leg can afford to try every one-site change
 
 
 @dataclass
@@ -45,7 +43,7 @@ class Design:
             hidden, channels = 32, 8
         if base.causal is not None:
             hidden, channels = base.causal.size.tolist()
-        local_fields: FieldKind = "exact" if features <= EXACT_FEATURES else "gradient"
+        local_fields: FieldKind = "exact" if features <= SecondLeg.exact_features else "gradient"
         return cls(hidden, "leave_one_out", local_fields=local_fields, channels=channels)
 
 
@@ -65,7 +63,7 @@ class Flow(nn.Module):
             )
         if design.network:
             network = hollow_network(design.network, space, design.width, design.depth, generator)
-            self.rates = Rates(network, design.local_fields, gate=0.0 if mixture is None else GATE)
+            self.rates = Rates(network, design.local_fields, gate=0.0 if mixture is None else SecondLeg.gate)
             if mixture is not None:
                 network.quieten()
 

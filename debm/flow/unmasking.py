@@ -7,12 +7,10 @@ from torch import Generator, Tensor, nn
 from torch.nn.functional import embedding, logsigmoid
 
 from debm.energies.causal import causal_network
-from debm.flow.mixture import SPARE, Mixture, softmax
+from debm.flow.mixture import Mixture, softmax
+from debm.heuristics import Labels
 from debm.runtime.randomness import choose, uniform
 from debm.sites import IMPOSSIBLE, sites_of
-
-FLOOR = 0.03  # the share of paths that is spread evenly over the labels, so that no mode goes unweighed
-CLAMPED_FLOOR = 0.1  # the same with clamped sites, where the mixture may misjudge what they say about the label
 
 
 class Unmasking(nn.Module):
@@ -57,17 +55,17 @@ class Unmasking(nn.Module):
         """(N, K) probabilities of the labels, which heed the clamped sites of x."""
         used = (self.mixture.shares > 0) + 1e-20
         even = used / used.sum()
-        chances = self.masses.lerp(even, FLOOR)
+        chances = self.masses.lerp(even, Labels.floor)
         if free is None:
             return chances.expand(len(x), -1)
         prior = (chances / (self.mixture.shares + 1e-20)).log()
-        return softmax(self.mixture.log_joint(x, 1 - free) + prior).lerp_(even, CLAMPED_FLOOR)
+        return softmax(self.mixture.log_joint(x, 1 - free) + prior).lerp_(even, Labels.clamped_floor)
 
     @torch.no_grad()
     def add_label(self, means: Tensor, mass: float) -> None:
         """Give a mode with these means and this share of the model the lightest of the spare labels."""
         old = self.mixture
-        label = len(old) - SPARE + int((self.masses + (old.shares > 0))[-SPARE:].argmin())
+        label = len(old) - Labels.spare + int((self.masses + (old.shares > 0))[-Labels.spare :].argmin())
         all_means, shares = old.means.clone(), old.shares.clone()
         all_means[label], shares[label] = means.to(shares.device), max(mass, 1e-3)
         self.mixture = Mixture(old.base, all_means, shares)

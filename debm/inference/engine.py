@@ -11,6 +11,7 @@ from debm.annealing.engine import Annealing
 from debm.energies import TotalEnergy
 from debm.flow.tempering import Tempering
 from debm.flow.unmasking import Unmasking
+from debm.heuristics import Answers
 from debm.inference.adaptive_ais import AdaptiveAIS
 from debm.inference.budget import Budget
 from debm.runtime.errors import DebmError
@@ -18,7 +19,6 @@ from debm.space import MISSING
 from debm.space.enumeration import clamped
 
 Criterion = Callable[[Tensor, Tensor], Tensor]  # from rows' indices and (R, n) log-weights to the paths that each needs
-LENGTHS = (0, 8, 32, 128, 512, 2048)  # MCMC moves in a path
 MOST_CELLS = 2**30  # of the end points that are held at a time
 
 
@@ -82,7 +82,7 @@ class Engine:
     def _lengthening(
         self, rows: Tensor, index: Tensor, criterion: Criterion, usual: int, at_least: int, budget: Budget
     ) -> Iterator[Paths]:
-        for length, longer in zip(LENGTHS, (*LENGTHS[1:], None), strict=True):
+        for length, longer in zip(Answers.lengths, (*Answers.lengths[1:], None), strict=True):
             paths, index = self._draw(rows, index, self.pilot, length), index[:0]
             while len(paths.owners):
                 drawn, needed = paths.log_weights.shape[1], criterion(paths.owners, paths.log_weights)

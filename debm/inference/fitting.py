@@ -10,10 +10,10 @@ from debm.annealing.simulate import RunawayFlow
 from debm.annealing.weights import resample
 from debm.energies import TotalEnergy
 from debm.flow.coverage import search
-from debm.flow.learning import UPDATES_A_ROUND
 from debm.flow.mixture import fit_mixture
 from debm.flow.residual import Visits
 from debm.flow.two_legs import Design, Flow
+from debm.heuristics import Closing, FirstLeg, SecondLeg
 from debm.inference.budget import Budget
 from debm.mcmc import Kernels, Path
 from debm.mcmc.search import noise_rows
@@ -21,12 +21,8 @@ from debm.runtime import ranks
 from debm.runtime.randomness import integers
 from debm.samplers import DNFS
 
-PATHS = 512  # for each call of the sampler
-PACE = 0.5  # of the learning rate in training, at the start
-GOOD_ESS = 0.95  # no flow gets much beyond, as some paths go to rare labels
-SEARCHES, FITTING_SEARCHES = 8, 4
-STORED_INTERVALS, RATE_PATHS, RATE_STEPS, MOST_RATE_ROUNDS = 4, 64, 16, 60
-USEFUL_GAIN = 1.1  # the variance of log w without the second leg, over that with it
+SEARCHES = 8
+RATE_PATHS, RATE_STEPS, MOST_RATE_ROUNDS = 64, 16, 60
 
 
 def untrained_flow(energy: TotalEnergy, rows: Tensor, generator: Generator) -> Flow:
@@ -54,7 +50,7 @@ def fitted_flow(energy: TotalEnergy, start: Flow, rows: Tensor, budget: Budget, 
     if not start.design.hidden:
         flow = Flow(energy.space, start.unmasking.mixture, Design.suiting(energy.base), generator)
     with ranks.alone():
-        sampler = DNFS(particles=256, paths=PATHS, intervals=0)
+        sampler = DNFS(particles=256, paths=Closing.paths, intervals=0)
         sampler.setup(energy.space, energy.base, generator)
         sampler.adopt(flow)
         _fit_first_leg(sampler, energy, rows, budget.share(0.75))
@@ -66,14 +62,14 @@ def _fit_first_leg(sampler: DNFS, energy: TotalEnergy, rows: Tensor, budget: Bud
     """Run the sampler as in training, with a learning rate that falls to 0."""
     learner, generator, ess, searches = sampler.unmasking, sampler.generator, 0.0, 0
     assert learner is not None
-    sampler.adaptation.longest_pause, learner.steps = 1, UPDATES_A_ROUND
-    while budget.left > 0 and ess < GOOD_ESS:
+    sampler.adaptation.longest_pause, learner.steps = 1, FirstLeg.updates_a_round
+    while budget.left > 0 and ess < Closing.good_ess:
         done = 1 - budget.left / budget.total
-        learner.pace = PACE * (1 - done)
-        batch = rows[integers(len(rows), PATHS, generator)].long()
+        learner.pace = Closing.pace * (1 - done)
+        batch = rows[integers(len(rows), Closing.paths, generator)].long()
         negatives = sampler.sample(energy, batch)
         ess += 0.1 * (negatives.diagnostics["path_ess"] - ess)
-        if searches + 0.5 <= done * FITTING_SEARCHES:
+        if searches + 0.5 <= done * Closing.searches:
             sampler.cover(energy, search(energy, rows, generator), batch)
             searches += 1
 
@@ -83,8 +79,8 @@ def _fit_second_leg(sampler: DNFS, energy: TotalEnergy, budget: Budget) -> None:
     flow, generator, visits = sampler.legs, sampler.generator, Visits()
     gains: list[float] = []
     assert flow is not None and sampler.rates is not None
-    annealing = flow.annealing(energy, generator, STORED_INTERVALS)
-    while not gains or (budget.left > 0 and fmean(gains) > USEFUL_GAIN and len(gains) < MOST_RATE_ROUNDS):
+    annealing = flow.annealing(energy, generator, SecondLeg.stored_intervals)
+    while not gains or (budget.left > 0 and fmean(gains) > SecondLeg.useful_gain and len(gains) < MOST_RATE_ROUNDS):
         starts = annealing.path.begin(sampler.blank(RATE_PATHS), None, annealing.local_fields, generator)
         try:
             ends, log_weights = annealing.run(starts, 1, visits)
@@ -96,4 +92,4 @@ def _fit_second_leg(sampler: DNFS, energy: TotalEnergy, budget: Budget) -> None:
         if budget.left > 0:
             rate = sampler.flow_learning_rate * budget.left / budget.total
             sampler.rates.train(annealing.path, visits, RATE_STEPS, rate)
-    flow.design.intervals = STORED_INTERVALS if fmean(gains) > USEFUL_GAIN else 0
+    flow.design.intervals = SecondLeg.stored_intervals if fmean(gains) > SecondLeg.useful_gain else 0

@@ -10,6 +10,7 @@ from torch import Generator, Tensor
 
 from debm.energies import TotalEnergy
 from debm.flow.unmasking import Unmasking
+from debm.heuristics import LogZ
 from debm.inference.budget import Budget
 from debm.inference.engine import Engine
 from debm.inference.missing import log_marginals
@@ -24,7 +25,6 @@ from debm.space.enumeration import ENUMERABLE, blank_row
 MMD_ROWS = 1000
 START_ROWS = 2400
 ROW_EVALUATIONS = 20_000  # that summing over missing cells may take, on average
-WIDEST_INTERVAL = 0.5  # nats, of a reliable log Z
 
 
 @dataclass
@@ -116,7 +116,7 @@ class Audit:
         partition, (low, high) = self.partition, self.partition.interval
         if not math.isfinite(partition.bracket):
             return "the energy is not finite everywhere"
-        if max(high - low, partition.bracket) <= WIDEST_INTERVAL:
+        if max(high - low, partition.bracket) <= LogZ.widest_interval:
             return None
         if partition.unshared:
             return "AIS from the base found mass that the flow misses"

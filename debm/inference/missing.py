@@ -9,14 +9,13 @@ from torch import Generator, Tensor
 from debm.energies import TotalEnergy
 from debm.flow.tempering import Tempering
 from debm.flow.unmasking import Unmasking
+from debm.heuristics import Answers
 from debm.inference.engine import Criterion, Engine, Paths, effective_counts
 from debm.runtime.randomness import accepts
 from debm.space import MISSING
 from debm.space.enumeration import completions, count_completions
 
 CHUNK_CELLS = 2**21
-MARGINAL_ERROR = 0.025  # the standard error of a row's log-probability, in nats
-EFFECTIVE_PATHS = 400  # for a standard error of 0.025 at most on a cell's probabilities
 PLAUSIBLE = math.log(2)  # nats by which a filled row may be less probable than the best that was seen
 
 
@@ -41,7 +40,7 @@ def log_marginals(engine: Engine, rows: Tensor, log_z: float) -> Tensor:
         return -engine.energy.of_states(rows).double()
 
     def needed(_: Tensor, log_weights: Tensor) -> Tensor:
-        return (log_weights.shape[1] / effective_counts(log_weights) - 1) / MARGINAL_ERROR**2
+        return (log_weights.shape[1] / effective_counts(log_weights) - 1) / Answers.marginal_error**2
 
     distinct, copy_of = rows.unique(dim=0, return_inverse=True)
     result = distinct.new_full((len(distinct),), log_z, dtype=torch.float64)
@@ -60,7 +59,7 @@ def likeliest_values(engine: Engine, rows: Tensor) -> tuple[Tensor, Tensor]:
     """
 
     def needed(_: Tensor, log_weights: Tensor) -> Tensor:
-        return log_weights.shape[1] * EFFECTIVE_PATHS / effective_counts(log_weights)
+        return log_weights.shape[1] * Answers.effective_paths / effective_counts(log_weights)
 
     energy, (distinct, copy_of) = engine.energy, rows.unique(dim=0, return_inverse=True)
     values, probabilities = distinct.long(), torch.ones_like(distinct, dtype=torch.float32)

@@ -6,11 +6,9 @@ from torch import Generator, Tensor
 from debm.energies import TotalEnergy
 from debm.flow.mixture import softmax
 from debm.flow.unmasking import Unmasking
+from debm.heuristics import Answers
 from debm.mcmc import Kernels, Path
 from debm.space.enumeration import clamped
-
-CHAINS, MOST_MOVES = 2048, 32
-FORGOTTEN = 0.15  # a correlation that chance alone does not reach, with so many chains
 
 
 @torch.no_grad()
@@ -20,7 +18,7 @@ def mixing_time(energy: TotalEnergy, first: Unmasking, given: Tensor, generator:
     The chains start from unweighted paths with the clamped sites of the row `given`. These are spread over all labels,
     so that a mode which traps its chains shows, however light it is.
     """
-    blank, free = clamped(energy.space, given.expand(CHAINS, -1))
+    blank, free = clamped(energy.space, given.expand(Answers.mixing_chains, -1))
     path, kernel = Path(energy), Kernels(generator).for_model(energy)
 
     def centred(x: Tensor) -> Tensor:
@@ -29,12 +27,12 @@ def mixing_time(energy: TotalEnergy, first: Unmasking, given: Tensor, generator:
 
     chains = path.observe(first.draw(blank, free, generator)[0], free, kernel.local_fields)
     starts = centred(chains.x)
-    for moves in range(1, MOST_MOVES + 1):
+    for moves in range(1, Answers.mixing_moves + 1):
         chains = kernel.run(path, chains, 1.0, 1)
         kernel.tune()
         ends = centred(chains.x)
         # Adding 4 keeps a rare value that one chain returns to from counting as remembered.
         memory = (starts * ends).sum(0) / (4 + (starts.square().sum(0) * ends.square().sum(0)).sqrt())
-        if memory.max() < FORGOTTEN:
+        if memory.max() < Answers.forgotten:
             return moves
     return None

@@ -11,6 +11,7 @@ from debm.annealing.weights import Estimate, log_mean_estimate, normalised_ess, 
 from debm.energies import TotalEnergy
 from debm.flow.coverage import cover, search
 from debm.flow.unmasking import Unmasking
+from debm.heuristics import LogZ
 from debm.inference.adaptive_ais import AdaptiveAIS
 from debm.inference.budget import Budget
 from debm.runtime.errors import DebmError
@@ -18,11 +19,8 @@ from debm.runtime.randomness import draw_seed, integers, seeded
 from debm.space.enumeration import ENUMERABLE, all_states
 
 Method = Literal["auto", "exact", "importance", "ais"]
-NARROW_BRACKET, CHECKING_BRACKET = 0.03, 0.15  # nats, at which AIS stops: for the result, and for a second opinion
-SMALL_ERROR = 0.002  # nats; importance sampling stops here
-PILOT_DRAWS, USABLE_ESS = 1024, 0.02
-FEWEST_CHAINS, MOST_CHAINS = 96, 4096
-MOST_SEARCHES, SEARCH_EVALUATIONS, FEWEST_DISTINCT = 16, 6000, 16
+MOST_CHAINS = 4096
+SEARCH_EVALUATIONS = 6000
 
 
 @dataclass
@@ -91,18 +89,19 @@ def estimate_partition(
     """
     searcher, searching = seeded(draw_seed(generator), device=energy.device), budget.share(0.1)
     found, reserve = [rows], 0 if thorough else SEARCH_EVALUATIONS / 4
-    while (thorough and len(found) == 1) or (len(found) <= MOST_SEARCHES and searching.left > reserve):
+    while (thorough and len(found) == 1) or (len(found) <= LogZ.most_searches and searching.left > reserve):
         found.append(search(energy, rows, searcher))
     cover(first, energy, torch.cat(found), searcher)
 
     hurried = not thorough and energy.block_move is not None
     by_flow = _by_flow(AdaptiveAIS(energy, generator, first), budget.share(0.45), method, may_anneal=not hurried)
     if by_flow.method == "pilot":
-        return _annealed(AdaptiveAIS(energy, generator), by_flow.states, budget, CHECKING_BRACKET)
+        return _annealed(AdaptiveAIS(energy, generator), by_flow.states, budget, LogZ.checking_bracket)
     if not math.isfinite(by_flow.bracket) or (not thorough and by_flow.method == "importance"):
         return by_flow
     # If the flow leaves a wide bracket, plain AIS may do better. Else it is only a check.
-    goal, share = (NARROW_BRACKET, 0.9) if by_flow.bracket > CHECKING_BRACKET else (CHECKING_BRACKET, 0.3)
+    wide = by_flow.bracket > LogZ.checking_bracket
+    goal, share = (LogZ.narrow_bracket, 0.9) if wide else (LogZ.checking_bracket, 0.3)
     by_base = _annealed(AdaptiveAIS(energy, generator), by_flow.states, budget.share(share), goal)
     assert by_base.states is not None
     if cover(first, energy, by_base.states, searcher):
@@ -120,22 +119,22 @@ def _estimate(log_weights: Tensor) -> Estimate:
 
 def _as_samples(states: Tensor, log_weights: Tensor, generator: Generator) -> Tensor:
     """Resampled. If only a few would be left, the heaviest."""
-    if normalised_ess(log_weights) * len(log_weights) > FEWEST_DISTINCT:
+    if normalised_ess(log_weights) * len(log_weights) > LogZ.fewest_starts:
         return states[resample(log_weights, generator, 1024)]
-    return states[log_weights.topk(FEWEST_DISTINCT).indices]
+    return states[log_weights.topk(LogZ.fewest_starts).indices]
 
 
 def _by_flow(ais: AdaptiveAIS, budget: Budget, method: Method, may_anneal: bool = True) -> Partition:
     """Plain importance sampling if that is usable, and else AIS from the end of the first leg, or only the pilot."""
     energy, raw = ais.energy, ais.annealing(0)
-    states, log_weights = raw.draw_many(PILOT_DRAWS, energy.chunk_rows)
-    usable = method == "importance" or (method == "auto" and normalised_ess(log_weights) > USABLE_ESS)
+    states, log_weights = raw.draw_many(LogZ.pilot, energy.chunk_rows)
+    usable = method == "importance" or (method == "auto" and normalised_ess(log_weights) > LogZ.usable_ess)
     if not usable and may_anneal:
-        return _annealed(ais, None, budget, NARROW_BRACKET)
+        return _annealed(ais, None, budget, LogZ.narrow_bracket)
     states = _as_samples(states, log_weights, ais.generator)
     if not usable:
         return Partition("pilot", _estimate(log_weights), None, states)
-    while budget.left > 0 and _estimate(log_weights).std_error > SMALL_ERROR:
+    while budget.left > 0 and _estimate(log_weights).std_error > LogZ.small_error:
         more = raw.draw_many(max(energy.chunk_rows, len(log_weights) // 8), energy.chunk_rows)[1]
         log_weights = torch.cat([log_weights, more])
     return Partition("importance", _estimate(log_weights), None, states)
@@ -147,7 +146,7 @@ def _annealed(ais: AdaptiveAIS, samples: Tensor | None, budget: Budget, goal: fl
     Reverse paths start from model `samples`, or else from the forward paths' ends, after some moves.
     """
     energy, generator = ais.warm_up().energy, ais.generator
-    chains, intervals = FEWEST_CHAINS, 16
+    chains, intervals = LogZ.fewest_chains, 16
     while True:
         before, annealing = budget.left, ais.annealing(intervals)
         ends, log_forward = annealing.draw(chains, ais)

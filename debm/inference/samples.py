@@ -4,16 +4,13 @@ import torch
 from torch import Tensor
 
 from debm.annealing.weights import resample
+from debm.heuristics import Answers
 from debm.inference.engine import Engine, effective_counts
-from debm.inference.mixing import CHAINS, mixing_time
+from debm.inference.mixing import mixing_time
 from debm.mcmc import Kernels, Path
 from debm.runtime.randomness import permutation, uniform
 from debm.space.enumeration import ENUMERABLE, clamped, completions, count_completions
 
-FEWEST_EFFECTIVE = 50  # paths behind the samples of a row, which bounds the bias of resampling
-MOST_REPEATS = 0.15  # the relative variance that copies of one path may add to a mean over the samples
-MOVES, MOVES_IF_SHORT = 2, 32  # after resampling, which part the copies
-MANY_PATHS = 100_000  # from which it pays to measure whether moves can stand in for paths
 POOL_CELLS = 2**24  # of the samples that share their paths
 
 
@@ -46,26 +43,27 @@ def _resampled(engine: Engine, rows: Tensor, counts: list[int]) -> tuple[Tensor,
     While no path is due more than one copy, this is rejection sampling, and the samples are independent. Where that
     takes very many paths, and chains are seen to forget their starts, moves make the copies independent instead.
     """
-    moves, mixing_times = MOVES, dict[int, int | None]()
+    moves, mixing_times = Answers.moves, dict[int, int | None]()
     wanted, generator, parts = rows.new_tensor(counts), engine.generator, {}
 
     def needed(index: Tensor, log_weights: Tensor) -> Tensor:
         copies, effective = wanted[index, None] * log_weights.softmax(1), effective_counts(log_weights)
         repeats = (copies * (copies - 1).relu()).sum(1) / wanted[index]
-        for_variety = (repeats / MOST_REPEATS).clamp(max=(1.25 * wanted[index] / effective).clamp(min=1.25))
-        paths = log_weights.shape[1] * for_variety.maximum(FEWEST_EFFECTIVE / effective)
-        for place in ((paths > MANY_PATHS) & (wanted[index] >= CHAINS)).nonzero().flatten().tolist():
+        for_variety = (repeats / Answers.most_repeats).clamp(max=(1.25 * wanted[index] / effective).clamp(min=1.25))
+        paths = log_weights.shape[1] * for_variety.maximum(Answers.fewest_effective / effective)
+        costly = (paths > Answers.many_paths) & (wanted[index] >= Answers.mixing_chains)
+        for place in costly.nonzero().flatten().tolist():
             if (row := int(index[place])) not in mixing_times:
                 mixing_times[row] = mixing_time(engine.energy, engine.first_leg, rows[row], generator)
             if mixing_times[row]:
                 paths[place] = counts[row]
         return paths
 
-    for paths in engine.paths(rows, needed, 2 * max(FEWEST_EFFECTIVE, *counts), min(counts)):
-        short = (effective_counts(paths.log_weights) < FEWEST_EFFECTIVE).tolist()
+    for paths in engine.paths(rows, needed, 2 * max(Answers.fewest_effective, *counts), min(counts)):
+        short = (effective_counts(paths.log_weights) < Answers.fewest_effective).tolist()
         for index, states, log_weights, is_short in zip(paths.owners.tolist(), *paths[1:], short, strict=True):
             mixing = mixing_times.get(index)
-            moves = max(moves, 2 * mixing if mixing else MOVES_IF_SHORT if is_short else MOVES)
+            moves = max(moves, 2 * mixing if mixing else Answers.moves_if_short if is_short else Answers.moves)
             if is_short:  # draw without replacement, so that a few heavy paths do not make all the samples
                 keys = log_weights - uniform(log_weights.shape, generator).log().neg().log()
                 chosen = keys.argsort(descending=True).repeat(-(-counts[index] // len(keys)))[: counts[index]]

@@ -7,13 +7,12 @@ from torch import Generator, Tensor
 
 from debm.energies import RBM
 from debm.energies.rbm import HIDDEN_LOGIT
+from debm.heuristics import LocalMoves
 from debm.mcmc.kernel import Kernel
 from debm.mcmc.path import Chains, Path
 from debm.runtime.errors import DebmError
 from debm.runtime.randomness import bernoulli
 from debm.space import Space
-
-UPDATES_A_MOVE = 1000
 
 
 def sweep(
@@ -40,7 +39,7 @@ class BlockGibbs(Kernel):
 
     def moves_an_update(self, space: Space) -> int:
         """A young RBM mixes quickly, so the further moves that wide ones need come in one by one."""
-        return min(super().moves_an_update(space), self.usual_moves + self.updates // UPDATES_A_MOVE)
+        return min(super().moves_an_update(space), self.usual_moves + self.updates // LocalMoves.updates_a_sweep)
 
     def tune(self) -> dict[str, float]:
         self.updates += 1

@@ -5,11 +5,12 @@ from typing import Any, Literal, cast
 from torch import Generator
 
 from debm.energies import TotalEnergy
+from debm.heuristics import LocalMoves
 from debm.mcmc.block_gibbs import BlockGibbs
 from debm.mcmc.factorised import DLMC, DMALA
 from debm.mcmc.gibbs import Gibbs
 from debm.mcmc.gwg import GWG
-from debm.mcmc.kernel import MANY_SITES, Kernel
+from debm.mcmc.kernel import Kernel
 from debm.mcmc.swap import Swap
 from debm.mcmc.sweep import BitSweep, Sweep
 
@@ -30,7 +31,7 @@ class Kernels:
         if self.move == "auto" and energy.block_move == "Sweep":
             if len(energy.space.encoded_shape) == 2:
                 return self.by_name["Sweep"]
-            if energy.space.binary and energy.space.sites > MANY_SITES:
+            if energy.space.binary and energy.space.sites > LocalMoves.many_sites:
                 return self.by_name["BitSweep"]
         if self.move in ("auto", "BlockGibbs"):
             return self.guided(energy) if energy.differentiable else self.by_name["Gibbs"]

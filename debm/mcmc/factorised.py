@@ -8,18 +8,15 @@ from typing import Any
 
 from torch import Generator, Tensor
 
-from debm.mcmc.kernel import TRUSTED_LOG_RATIO, Metropolis
+from debm.heuristics import LocalMoves
+from debm.mcmc.kernel import Metropolis
 from debm.mcmc.path import Chains, Path
-
-TARGET_ACCEPTANCE = 0.574
-BLIND_MOVES = 0.4
-STRETCHES = 8  # parts of the path that each have a step size; t = 1 has one more
 
 
 class Factorised(Metropolis):
     def __init__(self, generator: Generator) -> None:
         super().__init__(generator)
-        self.log_sizes = [-1.0] * (STRETCHES + 1)
+        self.log_sizes = [-1.0] * (LocalMoves.stretches + 1)
 
     @abstractmethod
     def chances(self, path: Path, chains: Chains, t: float, log_size: float) -> Tensor:
@@ -41,7 +38,7 @@ class Factorised(Metropolis):
         for t, accepted in outcomes:
             by_stretch[_stretch(t)].append(accepted)
         for stretch, shares in by_stretch.items():
-            log_size = self.log_sizes[stretch] + fmean(shares) - TARGET_ACCEPTANCE
+            log_size = self.log_sizes[stretch] + fmean(shares) - LocalMoves.acceptance
             self.log_sizes[stretch] = min(max(log_size, -12.0), 0.0)
 
     def state_dict(self) -> dict[str, Any]:
@@ -49,7 +46,7 @@ class Factorised(Metropolis):
 
 
 def _stretch(t: float) -> int:
-    return min(int(t * STRETCHES), STRETCHES)
+    return min(int(t * LocalMoves.stretches), LocalMoves.stretches)
 
 
 class DMALA(Factorised):
@@ -59,7 +56,7 @@ class DMALA(Factorised):
     """
 
     def chances(self, path: Path, chains: Chains, t: float, log_size: float) -> Tensor:
-        odds = path.log_ratios(chains, t).clamp_(-TRUSTED_LOG_RATIO, TRUSTED_LOG_RATIO).mul_(0.5)
+        odds = path.log_ratios(chains, t).clamp_(-LocalMoves.trusted_log_ratio, LocalMoves.trusted_log_ratio).mul_(0.5)
         odds.add_(path.sites.moves(chains.x, None), alpha=log_size)
         return path.sites.conditionals(odds, chains.x, chains.free)
 
@@ -73,6 +70,6 @@ class DLMC(Factorised):
     def chances(self, path: Path, chains: Chains, t: float, log_size: float) -> Tensor:
         conditionals = path.sites.conditionals(path.log_ratios(chains, t), chains.x, chains.free)
         # A few blind moves get a chain out of places where the gradient misleads.
-        blind = BLIND_MOVES / path.energy.space.features
+        blind = LocalMoves.blind_moves / path.energy.space.features
         conditionals.lerp_(path.sites.moves(chains.x, chains.free).div(path.energy.space.values), blind)
         return conditionals.mul_(math.exp(log_size))

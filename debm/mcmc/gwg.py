@@ -2,7 +2,8 @@
 
 from torch import Tensor
 
-from debm.mcmc.kernel import TRUSTED_LOG_RATIO, Metropolis
+from debm.heuristics import LocalMoves
+from debm.mcmc.kernel import Metropolis
 from debm.mcmc.path import Chains, Path
 from debm.runtime.randomness import choose, uniform
 from debm.sites import IMPOSSIBLE, at_move
@@ -16,7 +17,8 @@ class GWG(Metropolis):
     usual_moves = 4
 
     def _chances(self, path: Path, chains: Chains, t: float) -> Tensor:
-        logits = path.log_ratios(chains, t).clamp_(-TRUSTED_LOG_RATIO, TRUSTED_LOG_RATIO).mul_(0.5)
+        bound = LocalMoves.trusted_log_ratio
+        logits = path.log_ratios(chains, t).clamp_(-bound, bound).mul_(0.5)
         if chains.free is None and path.energy.space.binary:
             return logits.softmax(1)
         allowed = path.sites.moves(chains.x, chains.free)

@@ -7,12 +7,10 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
+from debm.heuristics import LocalMoves
 from debm.mcmc.path import Chains, FieldKind, Path
 from debm.runtime.randomness import accepts
 from debm.space import Space
-
-MANY_SITES = 512  # above this, chains that make the usual moves fall behind the energy
-TRUSTED_LOG_RATIO = 10.0  # a gradient that predicts more than this would only freeze a proposal
 
 
 class Kernel(ABC):
@@ -25,7 +23,7 @@ class Kernel(ABC):
         self.generator = generator
 
     def moves_an_update(self, space: Space) -> int:
-        return self.usual_moves * (4 if space.sites > MANY_SITES else 1)
+        return self.usual_moves * (4 if space.sites > LocalMoves.many_sites else 1)
 
     @torch.no_grad()
     def run(self, path: Path, chains: Chains, t: float, steps: int) -> Chains:

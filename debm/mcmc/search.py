@@ -6,14 +6,12 @@ import torch
 from torch import Generator, Tensor
 
 from debm.energies import TotalEnergy
+from debm.heuristics import MissedModes
 from debm.mcmc.choice import Kernels
 from debm.mcmc.kernel import Kernel
 from debm.mcmc.path import Chains, Path
 from debm.runtime.randomness import uniform
 from debm.space import Space
-
-COOLING = (1.0, 1.5, 3.0)  # inverse temperatures of U
-MOVES = 10
 
 
 def search_kernels(kernels: Kernels, energy: TotalEnergy) -> tuple[Kernel, Kernel]:
@@ -35,8 +33,8 @@ def cool(path: Path, chains: Chains, stages: Iterable[tuple[Kernel, Sequence[flo
 
 def descend(energy: TotalEnergy, starts: Tensor, kernels: Kernels) -> Tensor:
     """The lowest state that each chain meets while it is cooled."""
-    path, moves = Path(energy), MOVES if energy.differentiable else max(MOVES, energy.space.sites // 2)
-    stages = [(kernel, [t]) for t in COOLING for kernel in search_kernels(kernels, energy) * moves]
+    path, moves = Path(energy), max(MissedModes.search_moves, 0 if energy.differentiable else energy.space.sites // 2)
+    stages = [(kernel, [t]) for t in MissedModes.cooling for kernel in search_kernels(kernels, energy) * moves]
     return energy.space.decode(cool(path, path.observe(energy.space.encode(starts)), stages).x)
 
 

@@ -4,11 +4,8 @@ import math
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from debm.heuristics import Keeping, SecondLeg
 from debm.runtime import ranks
-
-LEADING_ACCEPTANCE = 0.03  # of exchanges; below it the fresh paths are too uneven to carry an update
-MOST_INTERVALS = 512
-LOW_ESS, HIGH_ESS = 0.3, 0.6
 
 
 @dataclass
@@ -27,7 +24,7 @@ class Adaptation:
     @property
     def leads(self) -> bool:
         """Whether the fresh paths carry the updates, and not the particles."""
-        return self.acceptance > LEADING_ACCEPTANCE
+        return self.acceptance > Keeping.leading_acceptance
 
     @property
     def moves_repay(self) -> bool:
@@ -45,7 +42,8 @@ class Adaptation:
     def paths_are_due(self) -> bool:
         """For each update while they lead, and else the less often the less they are accepted."""
         self.step += 1
-        return self.step % math.ceil(min(self.longest_pause, LEADING_ACCEPTANCE / (self.acceptance + 1e-9))) == 0
+        pause = min(self.longest_pause, Keeping.leading_acceptance / (self.acceptance + 1e-9))
+        return self.step % math.ceil(pause) == 0
 
     @property
     def second_leg_repays(self) -> bool:
@@ -70,7 +68,7 @@ class Adaptation:
     def fit_intervals(self, ess: float) -> None:
         """Lengthen or shorten paths from the base, to keep their ESS in range."""
         (ess,) = ranks.means(ess)
-        if ess < LOW_ESS:
-            self.intervals = min(MOST_INTERVALS, self.intervals * 3 // 2)
-        elif ess > HIGH_ESS:
+        if ess < SecondLeg.low_ess:
+            self.intervals = min(SecondLeg.most_intervals, self.intervals * 3 // 2)
+        elif ess > SecondLeg.high_ess:
             self.intervals = max(2, self.intervals * 3 // 4)

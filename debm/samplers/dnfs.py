@@ -18,6 +18,7 @@ from debm.flow.networks import NetworkName
 from debm.flow.residual import RateLearner, Visits
 from debm.flow.tempering import Tempering
 from debm.flow.two_legs import Design, Flow
+from debm.heuristics import SecondLeg
 from debm.mcmc import Chains, Kernels, Move
 from debm.runtime import ranks
 from debm.samplers.adaptation import Adaptation
@@ -26,8 +27,6 @@ from debm.samplers.particles import Particles, Weighted
 from debm.samplers.persistence import Persistence
 
 Several = Annotated[int, Field(ge=2)]
-SECOND_LEG, TRIAL_PATHS = 2, 32  # its intervals after a first leg, and the paths that try it
-PATH_MOVES = 2  # in each interval, where there is no first leg
 
 
 @dataclass(eq=False)
@@ -100,7 +99,7 @@ class DNFS(Sampler):
             facts |= self._learn_rates(annealing, visits)
             self._measure(starts, log_weights, energy.work - work)
         elif self.rates and self.intervals is None and self.adaptation.trial_is_due(self.budget * 4 * len(batch)):
-            facts |= self._try_second_leg(energy, starts.rows(slice(TRIAL_PATHS)))
+            facts |= self._try_second_leg(energy, starts.rows(slice(SecondLeg.trial_paths)))
         facts = {"fresh_share": 1.0, "intervals": intervals} | facts
         facts |= {"path_ess": normalised_ess(log_weights), "log_z": float(log_mean(log_weights))}
         return Negatives(self.space.decode(negatives.x), negatives.log_weights, facts, self.adaptation.noise)
@@ -160,7 +159,7 @@ class DNFS(Sampler):
         count = usual if adaptation.leads else few
         if not self.rates or self.intervals is not None:
             return count, (self.intervals or 0) if self.rates else 0
-        return count, SECOND_LEG if adaptation.second_leg_repays else 0
+        return count, SecondLeg.intervals if adaptation.second_leg_repays else 0
 
     def _annealing(self, energy: TotalEnergy, intervals: int) -> Annealing:
         assert self.legs is not None
@@ -170,7 +169,7 @@ class DNFS(Sampler):
             self.legs.rates.local_fields = "exact" if energy.suits_exact_changes or not self.persistent else "gradient"
         annealing = self.legs.annealing(energy, self.generator, intervals)
         if self.persistent and not self.legs.first:
-            annealing.kernel, annealing.moves = self.kernels.for_path(energy), PATH_MOVES
+            annealing.kernel, annealing.moves = self.kernels.for_path(energy), SecondLeg.moves_alone
         return annealing
 
     def _first_leg(self, annealing: Annealing, count: int) -> Chains:
@@ -191,7 +190,7 @@ class DNFS(Sampler):
 
     def _try_second_leg(self, energy: TotalEnergy, starts: Chains) -> dict[str, float]:
         """While the rates do not repay their work, a few paths go on through them, to train and to measure them."""
-        annealing, visits, work = self._annealing(energy, SECOND_LEG), Visits(), energy.work
+        annealing, visits, work = self._annealing(energy, SecondLeg.intervals), Visits(), energy.work
         with ranks.failing_together():
             log_weights = annealing.run(annealing.path.with_fields(starts, annealing.local_fields), 1, visits)[1]
         self._measure(starts, log_weights, energy.work - work)

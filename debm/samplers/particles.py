@@ -8,10 +8,9 @@ from torch import Generator, Tensor
 from torch.nn.functional import logsigmoid
 
 from debm.annealing.weights import equal_weights, normalised_ess, resample
+from debm.heuristics import Keeping
 from debm.mcmc import Kernel, Path
 from debm.runtime.randomness import accepts, permutation
-
-RESAMPLE_BELOW = 0.5
 
 
 class Weighted(NamedTuple):
@@ -62,7 +61,7 @@ class Particles:
             gain = (self.u - chains.u).double()
             gain *= (largest_spread / gain.std()).clamp(max=1).nan_to_num(1.0)
             self.log_weights = (self.log_weights + gain).log_softmax(0)
-            if normalised_ess(self.log_weights) < RESAMPLE_BELOW:
+            if normalised_ess(self.log_weights) < Keeping.resample_below:
                 chains = chains.rows(resample(self.log_weights, kernel.generator))
                 self.log_weights = equal_weights(self.x)
         chains = kernel.run(path, chains, 1.0, moves)

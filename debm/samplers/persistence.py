@@ -9,15 +9,12 @@ from debm.annealing.engine import Annealing
 from debm.annealing.weights import equal_weights, resample
 from debm.energies import TotalEnergy
 from debm.flow.learning import UnmaskingLearner
+from debm.heuristics import Keeping
 from debm.mcmc import Chains, Kernel, Kernels, Path
 from debm.samplers.adaptation import Adaptation
 from debm.samplers.interface import Sampler
 from debm.samplers.particles import Particles, Weighted, acceptance, correlation, pooled
 from debm.space import MISSING
-
-LARGEST_SPREAD = 0.1  # nats
-GROUPS = 8  # of particles; while the fresh paths lead, each update pools them with one
-PROBED_ROWS = 32  # of a batch, at which the first leg also learns the model, since training digs its modes there
 
 
 @dataclass
@@ -35,10 +32,10 @@ class Persistence:
     def move(self, energy: TotalEnergy, adaptation: Adaptation) -> dict[str, float]:
         """For every update while they carry the training, and else once for all their groups' turns."""
         kept, leads = self.kept, adaptation.leads
-        if kept is None or (leads and adaptation.step % GROUPS):
+        if kept is None or (leads and adaptation.step % Keeping.groups):
             return {}
         (kernel, moves), before = self._local_moves(energy, leads), kept.x
-        spread = LARGEST_SPREAD if self.largest_spread is None else self.largest_spread
+        spread = Keeping.largest_spread if self.largest_spread is None else self.largest_spread
         kept.move(Path(energy), self.sampler.free(len(kept.x)), kernel, moves, 0.0 if leads else spread)
         if leads:
             adaptation.own_correlation = correlation(before, kept.x)
@@ -59,8 +56,8 @@ class Persistence:
         """
         sampler, generator, path = self.sampler, self.sampler.generator, Path(annealing.path.energy)
         kept = self.kept = self.kept or Particles.among(fresh, self.particles or max(2, len(batch)), generator)
-        group = kept.group(-(-len(kept.x) // GROUPS) if adaptation.leads else len(kept.x))
-        rows = batch[: PROBED_ROWS if learner else 0].where(sampler.given == MISSING, sampler.given)
+        group = kept.group(-(-len(kept.x) // Keeping.groups) if adaptation.leads else len(kept.x))
+        rows = batch[: Keeping.probed_rows if learner else 0].where(sampler.given == MISSING, sampler.given)
         x = torch.cat([kept.x[group], sampler.space.encode(rows)])
         seen = annealing.path.end(x, sampler.free(len(x)), annealing.local_fields, generator)
         held = seen.rows(slice(len(group)))

@@ -8,16 +8,10 @@ import torch
 from torch import Tensor
 
 from debm.energies.learned_base import CausalBase
+from debm.heuristics import BaseFit
 from debm.runtime import ranks
 from debm.runtime.precision import rounding
 from debm.runtime.soap import SoapAdam
-
-BASE_SHARE = 0.85  # of a run, at most
-WARM_UP, AVERAGING = 30, 0.1
-CHECKS, CHECKED_ROWS = 20, 2000  # at most
-ROWS_BETWEEN = 8  # training rows between two checks, for each row of a check
-PATIENCE = 4
-CLEAR_FALL = 0.003
 
 
 class BaseLearner:
@@ -29,14 +23,14 @@ class BaseLearner:
     def __init__(self, base: CausalBase, valid: Tensor, decay: float) -> None:
         """`valid` are complete rows, and `decay` is the weight decay to begin with."""
         self.current, self.average = copy.deepcopy(base).requires_grad_(), copy.deepcopy(base)
-        self.best, self.valid = copy.deepcopy(base.state_dict()), valid[:: -(-len(valid) // CHECKED_ROWS)]
+        self.best, self.valid = copy.deepcopy(base.state_dict()), valid[:: -(-len(valid) // BaseFit.checked_rows)]
         self.optimiser = SoapAdam(self.current.parameters(), self.current.network.preconditioned)
         self.score, self.decay = -math.inf, decay
         self.updates = self.checks = self.failures = self.unchecked = 0
 
     @property
     def done(self) -> bool:
-        return self.checks >= CHECKS or self.failures >= PATIENCE
+        return self.checks >= BaseFit.checks or self.failures >= BaseFit.patience
 
     def update(self, batch: Tensor, progress: float) -> dict[str, float]:
         """`progress` runs from 0 to 1 over this phase."""
@@ -46,18 +40,18 @@ class BaseLearner:
             (-log_likelihood).backward()
         ranks.average([weight.grad for weight in self.current.parameters()])
         self.updates += 1
-        rate = max(0.02, 1 - progress) * min(1, self.updates / WARM_UP) * self.current.network.learning_rate
+        rate = max(0.02, 1 - progress) * min(1, self.updates / BaseFit.warm_up) * self.current.network.learning_rate
         self.optimiser.step(rate)
         with torch.no_grad():
             for matrix in self.current.network.decayed:
                 matrix.mul_(math.exp(-rate * self.decay))
             for averaged, current in zip(self.average.parameters(), self.current.parameters(), strict=True):
-                averaged.lerp_(current, 1 / (1 + AVERAGING * self.updates))
+                averaged.lerp_(current, 1 / (1 + BaseFit.averaging * self.updates))
         facts = {"base_log_likelihood": log_likelihood.item()}
         self.unchecked += len(batch)
-        affordable = progress >= 1 or self.unchecked >= ROWS_BETWEEN * len(self.valid)
-        if affordable and progress * CHECKS >= self.checks + 1:
-            self.checks, self.unchecked = int(progress * CHECKS), 0
+        affordable = progress >= 1 or self.unchecked >= BaseFit.rows_between * len(self.valid)
+        if affordable and progress * BaseFit.checks >= self.checks + 1:
+            self.checks, self.unchecked = int(progress * BaseFit.checks), 0
             facts["base_validation"] = self._check()
         return facts
 
@@ -68,7 +62,7 @@ class BaseLearner:
         score = ranks.from_first(total / len(self.valid))
         if score > self.score:
             self.score, self.failures, self.best = score, 0, copy.deepcopy(self.average.state_dict())
-        elif score < self.score - CLEAR_FALL * abs(self.score):
+        elif score < self.score - BaseFit.clear_fall * abs(self.score):
             self.failures, self.decay = self.failures + 1, 2 * self.decay
         return score
 

@@ -7,19 +7,13 @@ from torch import Tensor
 
 from debm.data import Dataset
 from debm.energies import Base
-from debm.energies.causal import MOST_STEPS
 from debm.energies.raster import suits_raster
 from debm.energies.rule_search import find_rules
 from debm.flow.mixture import Mixture, fit_mixture
+from debm.heuristics import BaseChoice, BaseFit, FirstLeg
 from debm.runtime.randomness import built_with, integers, seeded
 from debm.space import MISSING
 from debm.training.base_learner import BaseLearner
-
-RACE_STEPS, RACE_BATCH, RACE_HIDDEN, RACE_ROWS = 150, 128, 64, 500
-LENIENT = 0.2  # BIC overcharges for components whose sites are mostly constant
-LEAST_GAIN = 0.05  # of a single product's NLL
-IMAGE_NETWORK = 96, 32  # hidden units and channels
-ROWS_A_UNIT, MOST_WEIGHTS = 100, 2**19  # limits on the hidden units of a table's network
 
 
 def build_base(kind: str | None, dataset: Dataset, marginals: Base, rows: Tensor) -> Base:
@@ -33,24 +27,25 @@ def build_base(kind: str | None, dataset: Dataset, marginals: Base, rows: Tensor
     if kind in ("marginals", "uniform"):
         return base if kind == "marginals" else Base.uniform(space)
     if kind == "causal":
-        hidden = max(32, min(len(dataset.train) // ROWS_A_UNIT, MOST_WEIGHTS // space.features, 512))
-        size = IMAGE_NETWORK if space.shape else (hidden, 0)
+        hidden = max(32, min(len(dataset.train) // BaseFit.rows_a_unit, BaseFit.most_weights // space.features, 512))
+        size = BaseFit.image_network if space.shape else (hidden, 0)
         built_with(generator, lambda: base.use_causal(*size))
         return base
 
-    if space.binary and not space.shape and space.sites <= MOST_STEPS:
+    if space.binary and not space.shape and space.sites <= FirstLeg.most_steps:
         base.rules = find_rules(torch.cat([dataset.train, dataset.valid]))
     if kind != "rules":
-        valid = marginals.fill(dataset.valid[:: -(-len(dataset.valid) // RACE_ROWS)], generator)
+        valid = marginals.fill(dataset.valid[:: -(-len(dataset.valid) // BaseChoice.race_rows)], generator)
         x = space.encode(valid)
 
         def score(mixture: Mixture) -> float:
             return float(mixture.log_joint(x).logsumexp(1).mean())
 
         found = fit_mixture(base, rows, generator)
-        clustered = score(found) > (1 - LEAST_GAIN) * score(Mixture(base, base.mean.flatten()[None], torch.ones(1)))
+        product = Mixture(base, base.mean.flatten()[None], torch.ones(1))
+        clustered = score(found) > (1 - BaseChoice.least_gain) * score(product)
         if kind == "mixture" or (clustered and _beats_a_network(score(found), marginals, rows, valid)):
-            best = max(found, fit_mixture(base, rows, generator, LENIENT), key=score)
+            best = max(found, fit_mixture(base, rows, generator, BaseChoice.lenient), key=score)
             base.use_mixture(best.means, best.shares)
             return base
     if base.rules is None or not (base.rules.signs.abs().sum(1) > 1).any():  # the marginals see to constant columns
@@ -65,11 +60,12 @@ def _beats_a_network(score: float, marginals: Base, rows: Tensor, valid: Tensor)
     If not, the data is no set of clusters, and the mixture's ridges would only be in the energy's way.
     """
     rival, generator = copy.deepcopy(marginals), seeded(0)
-    built_with(generator, lambda: rival.use_causal(RACE_HIDDEN, 0))
+    built_with(generator, lambda: rival.use_causal(BaseChoice.race_hidden, 0))
     assert rival.causal is not None
     learner = BaseLearner(rival.causal, valid, decay=0.0)
     while not learner.done and learner.score < score:
-        learner.update(rows[integers(len(rows), RACE_BATCH, generator)].long(), (learner.updates + 1) / RACE_STEPS)
+        batch = rows[integers(len(rows), BaseChoice.race_batch, generator)].long()
+        learner.update(batch, (learner.updates + 1) / BaseChoice.race_steps)
     return learner.score < score
 
 

@@ -9,13 +9,12 @@ from debm.data import Dataset
 from debm.data.weights import copies
 from debm.energies import Base, TotalEnergy
 from debm.flow.two_legs import Flow
+from debm.heuristics import Updates
 from debm.inference.missing import exchanged
 from debm.mcmc import Kernels, Path
 from debm.runtime.randomness import draw_seed, permutation, seeded, uniform
 from debm.space import MISSING
 from debm.training.learner import Learner
-
-COMPLETION_MOVES = 2
 
 
 class Batches:
@@ -61,7 +60,7 @@ class Batches:
             path, kernel = Path(energy), self.kernels.for_model(energy)
             x, free = energy.space.encode(batch[open_rows]), free[open_rows].float()
             chains = path.observe(exchanged(energy, flow.unmasking, x, free, self.generator), free, kernel.local_fields)
-            batch[open_rows] = energy.space.decode(kernel.run(path, chains, 1.0, COMPLETION_MOVES).x)
+            batch[open_rows] = energy.space.decode(kernel.run(path, chains, 1.0, Updates.completion_moves).x)
             kernel.tune()
             completed[index] = batch.to(completed)
         return batch

@@ -13,6 +13,7 @@ from debm.energies import TotalEnergy
 from debm.energies.adapter import is_built_in, name_of
 from debm.energies.spectral import copied, in_mode, settle, spectral_layers
 from debm.flow.two_legs import Flow
+from debm.heuristics import PenaltyFit, Updates
 from debm.inference.fitting import untrained_flow
 from debm.runtime import ranks
 from debm.runtime.errors import DebmError
@@ -21,11 +22,10 @@ from debm.runtime.randomness import seeded
 from debm.samplers import Negatives, Sampler
 from debm.training.negatives import draw_negatives, energy_gap, fault_of
 from debm.training.optimiser import Optimiser
-from debm.training.penalties import PERIOD, Penalties
+from debm.training.penalties import Penalties
 from debm.training.recipe import Recipe
 from debm.training.scouts import Scouts
 
-WARM_UP = 50  # updates
 PARTS = ("energy", "average", "optimiser", "sampler", "scouts")
 
 
@@ -130,7 +130,7 @@ class Learner:
         """The factor on the learning rate. Unless the user schedules it, it warms up and then falls linearly to 0."""
         if self.recipe.schedule:
             return float(self.recipe.schedule(progress))
-        return 1.0 if self.optimiser.scheduled else (1 - progress) * min(1, (self.updates + 1) / WARM_UP)
+        return 1.0 if self.optimiser.scheduled else (1 - progress) * min(1, (self.updates + 1) / Updates.warm_up)
 
     @rounding()
     def update(self, batch: Tensor, rate: float, penalty: float) -> dict[str, float]:
@@ -148,7 +148,7 @@ class Learner:
         decay = {"weight_decay": penalty * factors.get("weight_decay", 1.0)}
         strengths = self.optimiser.strengths(negatives.noise, factors | decay)
         self.optimiser.update(rate, strengths, negatives.noise)
-        if self.penalties and self.updates > WARM_UP and self.updates % PERIOD == 0:
+        if self.penalties and self.updates > Updates.warm_up and self.updates % PenaltyFit.period == 0:
             self.penalties.measure(self.energy, self.optimiser, self.optimiser.pulls(strengths))
         with torch.no_grad():
             for averaged, current in self.pairs:

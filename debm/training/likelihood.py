@@ -9,6 +9,7 @@ from torch import Generator, Tensor
 from debm.config.optimisation import Settings
 from debm.energies import TotalEnergy
 from debm.flow.two_legs import Flow
+from debm.heuristics import BaseFit, Closing
 from debm.inference.budget import Budget
 from debm.inference.likelihood import Evaluation
 from debm.model import Model
@@ -17,9 +18,9 @@ from debm.runtime.console import say
 from debm.runtime.errors import DebmError
 from debm.runtime.randomness import seeded
 from debm.samplers import Negatives
-from debm.training.base_learner import BASE_SHARE, BaseLearner
+from debm.training.base_learner import BaseLearner
 from debm.training.batches import Batches
-from debm.training.closing import CLOSING_SECONDS, CLOSING_SHARE, close
+from debm.training.closing import close
 from debm.training.learner import Learner
 from debm.training.loop import Loop
 from debm.training.watch import Watch
@@ -77,12 +78,12 @@ class Training(Loop):
     def _update_base(self, fitting: BaseLearner, batch: Tensor) -> dict[str, float]:
         """The model and its flow take on each new best base."""
         self.schedule.step += 1
-        before, metrics = fitting.score, fitting.update(batch, self.progress / BASE_SHARE)
+        before, metrics = fitting.score, fitting.update(batch, self.progress / BaseFit.share)
         if fitting.score > before:
             best = {f"base.causal.{name}": value for name, value in fitting.best.items()}
             self.learner.restart_from(self.energy.state_dict() | best)
         if fitting.done:
-            self.base_learner, self.schedule.base_ended = None, min(self.progress, BASE_SHARE)
+            self.base_learner, self.schedule.base_ended = None, min(self.progress, BaseFit.share)
             self.watch.overrun = 0.0  # so that the base alone is checked now
         return metrics
 
@@ -122,9 +123,9 @@ class Training(Loop):
         if model.step == 0:
             self.announce("no trained model beat the one that the run started from, which is kept")
         if duration.steps is None:
-            budget = Budget.of_seconds(max(CLOSING_SECONDS, CLOSING_SHARE * schedule.seconds))
+            budget = Budget.of_seconds(max(Closing.seconds, Closing.share * schedule.seconds))
         else:
-            budget = Budget.of_evaluations(model.total_energy, CLOSING_SHARE * self.energy.evaluations)
+            budget = Budget.of_evaluations(model.total_energy, Closing.share * self.energy.evaluations)
         evaluation, samples = None, None
         if ranks.is_first():
             generator = seeded(self.identity["config"]["seed"], self.step, device=self.energy.device)

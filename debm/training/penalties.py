@@ -8,15 +8,13 @@ from torch import Generator, Tensor
 from torch.func import functional_call
 
 from debm.energies import TotalEnergy
+from debm.heuristics import PenaltyFit
 from debm.runtime import ranks
 from debm.runtime.precision import bfloat16
 from debm.runtime.randomness import integers
 from debm.training.optimiser import Optimiser
 
-PERIOD, ROWS = 16, 256  # updates between measurements, and the rows of each kind in one
 STRETCH = 0.01
-MEMORY, STEP = 0.9, 0.06
-LOWEST, HIGHEST = 1 / 4, 64
 
 
 class Penalties:
@@ -24,12 +22,14 @@ class Penalties:
 
     Stretch w by 1 + e. Where training has settled, the training NLL falls by e P, with P the penalty's own pull on w.
     The validation NLL changes by e (G - P), with G = E_valid[w . grad U] - E_train[w . grad U]. So the best penalty has
-    P = G, as in the evidence update of MacKay (1992). It moves while they differ by more than G's standard error.
+    P = G, as in the evidence update of MacKay (1992). It moves while they differ by over two standard errors of G.
     """
 
     def __init__(self, names: list[str], train: Tensor, valid: Tensor, generator: Generator) -> None:
         """`train` and `valid` are complete rows."""
         self.rows, self.generator = (valid, train.to(valid.device)), generator
+        remembered = PenaltyFit.rows / (1 - PenaltyFit.memory)
+        self.effective_rows = 1 / (1 / len(valid) + 1 / len(train) + 1 / remembered)
         self.log_factors, self.excesses = dict.fromkeys(names, 0.0), dict.fromkeys(names, 0.0)
 
     @property
@@ -38,7 +38,7 @@ class Penalties:
 
     @torch.no_grad()
     def measure(self, energy: TotalEnergy, optimiser: Optimiser, pulls: dict[str, float]) -> None:
-        some = [rows[integers(len(rows), ROWS, self.generator)].long() for rows in self.rows]
+        some = [rows[integers(len(rows), PenaltyFit.rows, self.generator)].long() for rows in self.rows]
         x, network = energy.space.encode(torch.cat(some)), energy.network
         with bfloat16(False):
             before = energy.trained(x)
@@ -46,13 +46,13 @@ class Penalties:
                 weights = optimiser.penalised[name]
                 chosen = {key: own for key, own in network.named_parameters() if any(own is each for each in weights)}
                 stretched = {key: own * (1 + STRETCH) for key, own in chosen.items()}
-                valid, train = ((functional_call(network, stretched, x) - before) / STRETCH).tensor_split([ROWS])
-                error = float(valid.std()) * math.sqrt(sum(1 / len(rows) for rows in self.rows))
+                valid, train = ((functional_call(network, stretched, x) - before) / STRETCH).chunk(2)
+                error = float(valid.std()) / math.sqrt(self.effective_rows)
                 excess, error = ranks.means(float(valid.mean() - train.mean()) - pulls[name], error)
-                self.excesses[name] += (1 - MEMORY) * (excess - self.excesses[name])
-                if abs(self.excesses[name]) > error:
-                    moved = self.log_factors[name] + math.copysign(STEP, self.excesses[name])
-                    self.log_factors[name] = min(max(moved, math.log(LOWEST)), math.log(HIGHEST))
+                self.excesses[name] += (1 - PenaltyFit.memory) * (excess - self.excesses[name])
+                if abs(self.excesses[name]) > 2 * error:
+                    moved = self.log_factors[name] + math.copysign(PenaltyFit.step, self.excesses[name])
+                    self.log_factors[name] = min(max(moved, math.log(PenaltyFit.lowest)), math.log(PenaltyFit.highest))
 
     def state_dict(self) -> dict[str, Any]:
         return {"log_factors": dict(self.log_factors), "excesses": dict(self.excesses)}

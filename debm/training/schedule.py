@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 
 from debm.config.optimisation import Duration
-
-PATIENCE = 3  # overfitted checks in a row
-MOST_ROLLBACKS = 8
+from debm.heuristics import Watching
 
 
 @dataclass
@@ -31,6 +29,6 @@ class Schedule:
 
     @property
     def early_stop(self) -> str | None:
-        if self.overfits >= PATIENCE:
+        if self.overfits >= Watching.patience:
             return "the validation likelihood no longer improves"
-        return "training keeps diverging" if self.rollbacks >= MOST_ROLLBACKS else None
+        return "training keeps diverging" if self.rollbacks >= Watching.most_rollbacks else None

@@ -7,17 +7,12 @@ from torch import Generator, Tensor
 from torch.special import entr
 
 from debm.energies import TotalEnergy
+from debm.heuristics import MissedModes
 from debm.mcmc import Chains, Kernels, Path
 from debm.mcmc.search import noise_rows, search_kernels
 from debm.runtime.randomness import integers, uniform
 from debm.samplers import Sampler
 from debm.space import Space
-
-PERIOD = 24  # updates between rounds, while no missed mode is known
-MOVES = 4  # of each kind, in a round
-COLD = 1.5  # the inverse temperature of U for those moves
-RESTART = 0.2  # the share of scouts outside missed modes that start again from noise in a round
-MARGIN = 2.0  # nats
 
 
 class Scouts:
@@ -30,7 +25,7 @@ class Scouts:
         self.count, self.generator = count, generator
         self.kernels = Kernels(generator)
         self.states: Tensor | None = None
-        self.wait = PERIOD
+        self.wait = MissedModes.period
 
     @torch.no_grad()
     def missed(self, energy: TotalEnergy, negatives: Tensor, batch: Tensor, sampler: Sampler) -> Tensor:
@@ -43,17 +38,18 @@ class Scouts:
             self.states = self._starts(space, negatives)
         chains = path.observe(space.encode(self.states))
         if energy.block_move == "BlockGibbs":
-            chains = self.kernels.for_model(energy).run(path, chains, 1.0, 2 * MOVES)
+            chains = self.kernels.for_model(energy).run(path, chains, 1.0, 2 * MissedModes.scout_moves)
         else:
             for kernel in search_kernels(self.kernels, energy):
-                chains = kernel.run(path, chains, COLD, MOVES)
+                chains = kernel.run(path, chains, MissedModes.cold, MissedModes.scout_moves)
                 kernel.tune()
         states, sunk = space.decode(chains.x), torch.zeros_like(chains.u, dtype=torch.bool)
         if (changed := sampler.cover(energy, states, batch)) is None:
-            sunk = _log_masses(path, chains) > _log_masses(path, path.observe(space.encode(negatives))).max() + MARGIN
-        staying = sunk | (uniform(sunk.shape, self.generator) >= RESTART)
+            heaviest = _log_masses(path, path.observe(space.encode(negatives))).max()
+            sunk = _log_masses(path, chains) > heaviest + MissedModes.margin
+        staying = sunk | (uniform(sunk.shape, self.generator) >= MissedModes.restart)
         self.states = states.where(staying[:, None], self._starts(space, negatives))
-        self.wait = 1 if sunk.any() else PERIOD // 4 if changed else PERIOD
+        self.wait = 1 if sunk.any() else MissedModes.period // 4 if changed else MissedModes.period
         return states[sunk]
 
     def _starts(self, space: Space, negatives: Tensor) -> Tensor:

@@ -10,17 +10,14 @@ from torch import Generator, Tensor
 
 from debm.energies import TotalEnergy
 from debm.flow.two_legs import Flow
+from debm.heuristics import Watching
 from debm.inference.budget import Budget
 from debm.inference.likelihood import Audit
 from debm.inference.missing import log_marginals
 from debm.runtime import ranks
 from debm.runtime.randomness import seeded
 
-MARKS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)  # shares of the run at which it checks
-SHARE = 0.1  # of training's energy evaluations
 CELLS = 2**21  # of the validation rows, at most
-TIE = 0.005  # nats; within this the later model wins, since the likelihood hardly feels the noise of an early one
-PATHS = 8  # for each row with many missing cells
 
 
 class Verdict(Enum):
@@ -73,7 +70,7 @@ class Watch:
 
     def due(self, progress: float, evaluations: float) -> bool:
         """Whether a mark has passed, and training has done enough since the last check to afford one."""
-        passed = any(self.checked_at < mark <= progress for mark in MARKS)
+        passed = any(self.checked_at < mark <= progress for mark in Watching.marks)
         return passed and evaluations - self.checked_after >= 10 * self.overrun
 
     def check(
@@ -82,7 +79,7 @@ class Watch:
         """The first process measures and judges, and the others take its word."""
         audit, rows, finding, flow = None, None, None, copy.deepcopy(flow).eval()
         if ranks.is_first():
-            budget = Budget.of_evaluations(model, SHARE * (evaluations - self.checked_after))
+            budget = Budget.of_evaluations(model, Watching.share * (evaluations - self.checked_after))
             audit = Audit.of(model, lambda: flow.unmasking, self.valid, budget, generator, thorough=False)
             score, rows = self._score(audit, step)
             finding = score, *self._judge(audit, score, rows), max(0.0, -budget.left), evaluations
@@ -99,7 +96,7 @@ class Watch:
     def _score(self, audit: Audit, step: int) -> tuple[Score, Tensor]:
         model, (low, high) = audit.energy, audit.partition.interval
         log_z = audit.partition.forward.value
-        engine = audit.engine(Budget.of_evaluations(model, 0), seeded(0, device=model.device), PATHS)
+        engine = audit.engine(Budget.of_evaluations(model, 0), seeded(0, device=model.device), Watching.paths)
         valid, train = (log_marginals(engine, rows, log_z) for rows in (self.valid, self.train))
         log_likelihood, lead = float(valid.mean()) - (low + high) / 2, float(train.mean() - valid.mean())
         return Score(step, log_likelihood, (high - low) / 2, lead, log_z, audit.doubt), valid
@@ -112,7 +109,7 @@ class Watch:
         if score.margin > 3 + abs(self.bar) / 3:
             return Verdict.RUINED, f"forward and reverse AIS disagree by {audit.partition.gap:.3g} nats"
         # A wide interval must not pass for a good score, so only a little of it counts in a model's favour.
-        benefit = TIE + min(score.margin, 0.1 + 0.01 * abs(self.bar))
+        benefit = Watching.tie + min(score.margin, 0.1 + 0.01 * abs(self.bar))
         shortfall = self.bar - score.log_likelihood - benefit
         if shortfall <= 0:
             return Verdict.BEST, ""

@@ -80,7 +80,7 @@ def test_the_shares_of_a_large_model_are_its_own():
 
 
 def test_samples_that_run_out_of_time_are_called_approximate(monkeypatch):
-    monkeypatch.setattr("debm.inference.samples.FEWEST_EFFECTIVE", 2000)
+    monkeypatch.setattr("debm.heuristics.Answers.fewest_effective", 2000)
     model = planted(Space.bits(50), shares=(0.7, 0.3), noise=0.3)
     rows = model.network.draw(50, 0)[0].numpy()
     hurried = debm.landscape(model, rows, samples=500, minutes=1e-7)

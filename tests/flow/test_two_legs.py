@@ -3,9 +3,10 @@ import torch
 from targets import ALL_SPACES, Clusters, condition, draw, exact, fit_p_value, histogram, random_two_legs, two_peaks
 
 from debm.annealing.weights import log_mean_estimate
-from debm.energies import Base, causal
-from debm.flow.mixture import FEWEST_ROWS, fit_mixture
+from debm.energies import Base
+from debm.flow.mixture import fit_mixture
 from debm.flow.two_legs import Flow
+from debm.heuristics import Labels
 from debm.mcmc import Kernels
 from debm.runtime.randomness import integers, seeded
 from debm.space import Space
@@ -70,7 +71,7 @@ def test_a_path_has_the_same_weight_both_ways(space, clamps, second):
 )
 @pytest.mark.parametrize("most_steps", [1024, 18])
 def test_unmasking_in_blocks_draws_what_one_pass_scores(space, clamps, most_steps, monkeypatch):
-    monkeypatch.setattr(causal, "MOST_STEPS", most_steps)
+    monkeypatch.setattr("debm.heuristics.FirstLeg.most_steps", most_steps)
     first, given = random_two_legs(two_peaks(space), scale=0.1).first, condition(space, clamps)
     blank, free = clamped(space, given.expand(50, -1))
     x, label, log_q = first.draw(blank, free, seeded(0))
@@ -102,5 +103,5 @@ def test_the_mixture_finds_each_cluster_once_and_holds_no_lone_row(space):
     means = mixture.means[1:][used].view(-1, *space.encoded_shape)
     peaks = means.round().long() if space.binary else means.argmax(-1)
     assert sorted(truth.cluster(peaks).tolist()) == list(range(7))
-    assert (mixture.shares[1:][used] * len(rows) > FEWEST_ROWS).all()
+    assert (mixture.shares[1:][used] * len(rows) > Labels.fewest_rows).all()
     assert (peaks[:, None] != outliers).float().mean(-1).min() > 0.2

@@ -8,7 +8,7 @@ from torch import nn
 from debm.annealing.weights import log_mean_estimate
 from debm.energies import RBM, Base, Pairwise, TotalEnergy
 from debm.energies.rbm import HIDDEN_MEAN
-from debm.inference import engine, samples
+from debm.inference import samples
 from debm.inference.adaptive_ais import AdaptiveAIS
 from debm.inference.budget import Budget
 from debm.inference.engine import Engine
@@ -165,7 +165,7 @@ def test_samples_pass_a_chi_square_test(space, route, monkeypatch):
     energy, given = peaked(space, scale=1.8), torch.full((space.sites,), MISSING)
     if route != "listed":
         monkeypatch.setattr(samples, "ENUMERABLE", 0)
-        monkeypatch.setattr(engine, "LENGTHS", (8,) if route == "annealed" else (0,))
+        monkeypatch.setattr("debm.heuristics.Answers.lengths", (8,) if route == "annealed" else (0,))
     if route == "clamped":
         given[1] = 1
     drawn = samples.draw_samples(poor_engine(energy), given[None], 6000)

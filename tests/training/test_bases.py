@@ -70,9 +70,7 @@ def test_one_wide_column_is_packed_and_still_answers_in_labels(tmp_path):
     assert debm.landscape(model).basins
 
 
-@pytest.mark.parametrize(
-    ("count", "start", "direction"), [(60, 0.002, 1), (4000, 2.0, -1)], ids=["overfit", "underfit"]
-)
+@pytest.mark.parametrize(("count", "start", "direction"), [(100, 0.1, 1), (4000, 2.0, -1)], ids=["overfit", "underfit"])
 def test_the_validation_rows_mend_a_wrong_weight_decay(count, start, direction, tmp_path):
     states, truth, _ = exact(peaked(BITS, scale=1.3))
     train, valid = (draw(states, truth, size, seeded(size)).numpy() for size in (count, 3000))

@@ -2,15 +2,16 @@ import torch
 from targets import BITS, draw, exact, peaked
 
 from debm.energies import Base, Pairwise, TotalEnergy
+from debm.heuristics import MissedModes
 from debm.runtime.randomness import seeded
 from debm.samplers import GWG
 from debm.space import Space
-from debm.training.scouts import PERIOD, Scouts
+from debm.training.scouts import Scouts
 
 
 def sightings(energy, negatives):
     scouts = Scouts(16, seeded(0))
-    return torch.cat([scouts.missed(energy, negatives, negatives, GWG()) for _ in range(4 * PERIOD)])
+    return torch.cat([scouts.missed(energy, negatives, negatives, GWG()) for _ in range(4 * MissedModes.period)])
 
 
 def test_scouts_find_a_well_that_the_negatives_miss():
