@@ -145,7 +145,7 @@ class BaseFit:
     checked_rows = 2000  # at most, as the same rows rank two networks well
     rows_between = 8  # training rows for each checked one, so that checks take little time
     clear_fall = 0.003  # the share by which a score must fall to mean overfitting, and not noise
-    patience = 4  # such checks with no gain between them, after which more decay is no help
+    patience = 2  # such checks with no gain between them, which end the fit
 
 
 class Closing:

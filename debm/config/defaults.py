@@ -86,7 +86,7 @@ def _learning_rate(form: Form, space: Space) -> float:
 
 
 def base_decay(dataset: Dataset) -> float:
-    """The weight decay that a causal base starts from. As a prior does, it counts for less the more rows there are."""
+    """The weight decay of a causal base. As a prior does, it counts for less the more rows there are."""
     return min(MOST_DECAY, 4000 / effective_rows(dataset))
 
 

@@ -17,11 +17,11 @@ from debm.runtime.soap import SoapAdam
 class BaseLearner:
     """Keeps the running average of the weights that has scored best on the validation rows.
 
-    A check at which that score clearly falls doubles the weight decay.
+    It is `done` when its time is up, or when that score has clearly fallen.
     """
 
     def __init__(self, base: CausalBase, valid: Tensor, decay: float) -> None:
-        """`valid` are complete rows, and `decay` is the weight decay to begin with."""
+        """`valid` are complete rows, and `decay` is the weight decay."""
         self.current, self.average = copy.deepcopy(base).requires_grad_(), copy.deepcopy(base)
         self.best, self.valid = copy.deepcopy(base.state_dict()), valid[:: -(-len(valid) // BaseFit.checked_rows)]
         self.optimiser = SoapAdam(self.current.parameters(), self.current.network.preconditioned)
@@ -63,12 +63,12 @@ class BaseLearner:
         if score > self.score:
             self.score, self.failures, self.best = score, 0, copy.deepcopy(self.average.state_dict())
         elif score < self.score - BaseFit.clear_fall * abs(self.score):
-            self.failures, self.decay = self.failures + 1, 2 * self.decay
+            self.failures += 1
         return score
 
     def state_dict(self) -> dict[str, Any]:
         parts = {name: getattr(self, name).state_dict() for name in ("current", "average", "optimiser")}
-        facts = ("best", "score", "decay", "updates", "checks", "failures", "unchecked")
+        facts = ("best", "score", "updates", "checks", "failures", "unchecked")
         return {"parts": parts, "facts": {name: getattr(self, name) for name in facts}}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

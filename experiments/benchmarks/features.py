@@ -8,10 +8,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 import networkx as nx
 import numpy as np
@@ -20,19 +18,18 @@ from timing import milliseconds_an_update
 
 import debm
 from debm.data import DataOptions, load_dataset
-from debm.report.monitor import Monitor
 from debm.runtime.components import BUILT_IN
-from debm.training.checkpoints import Checkpoints
 
-SHAPES = {  # rows, sites, values
+SHAPES = {  # rows, sites, values, and the labels of the first column
     "small": (2000, 30, 2),
     "rows_x10": (20_000, 30, 2),
     "sites_7": (2000, 7, 2),
     "sites_300": (2000, 300, 2),
     "sites_3000": (2000, 3000, 2),
     "values_50": (2000, 10, 50),
+    "labels_900": (5000, 31, 2, 900),
 }
-STEPS, SAMPLES, FLOW_STEPS, PATHS, EVALUATION_MINUTES, SOLVING_SECONDS, LOGGED_MINUTES = 200, 100, 50, 32, 0.02, 0.5, 1
+STEPS, SAMPLES, FLOW_STEPS, PATHS, EVALUATION_MINUTES, SOLVING_SECONDS, MINUTES = 200, 100, 50, 32, 0.02, 0.5, 0.1
 
 
 def seconds(job):
@@ -41,12 +38,14 @@ def seconds(job):
     return time.perf_counter() - started
 
 
-def write_inputs(folder, rows, sites, values):
+def write_inputs(folder, rows, sites, values, labels=0):
     """Noisy copies of five patterns, a tenth as many with a few cells missing, and a graph with as many sites."""
     random = np.random.default_rng(0)
     patterns = random.integers(values, size=(5, sites))[random.integers(5, size=rows)]
     cells = np.where(random.random(patterns.shape) < 0.3, random.integers(values, size=patterns.shape), patterns)
     table = pd.DataFrame(np.char.add("v", cells.astype(str)), columns=[f"c{site}" for site in range(sites)])
+    if labels:
+        table["c0"] = np.char.add("v", random.integers(labels, size=rows).astype(str))
     table.to_csv(folder / "table.csv", index=False)
     gaps = random.random((rows // 10, sites)).argsort(1) < (3 if values == 2 else 2)
     table[: rows // 10].mask(gaps).to_csv(folder / "gaps.csv", index=False)
@@ -77,42 +76,35 @@ def jobs(folder):
     }
 
 
-def updates(dataset):
+def updates(table, sites):
     """Milliseconds an update, for each sampler with an MLP, and each energy with DNFS."""
     cases = {name: ("MLP", name) for name in BUILT_IN["sampler"]} | {"BlockGibbs": ("RBM", "BlockGibbs")}
     cases |= {name: (name, "DNFS") for name in BUILT_IN["energy"] if name != "MLP"}
+    plain = load_dataset(table)
     for name, (energy, sampler) in cases.items():
         try:
-            yield f"{name} update, ms", milliseconds_an_update(dataset, energy, sampler, seconds=0.5)
+            dataset = load_dataset(table, options=DataOptions(shape=(1, sites))) if energy == "ConvNet" else plain
+            yield f"{name} update, ms", milliseconds_an_update(dataset, energy, sampler, seconds=1)
         except debm.DebmError:  # such as Exact on a large space
             yield f"{name} update, ms", None
 
 
-def logging_share(folder):
-    """The percentage of a timed run that goes on curves, figures, stored models and checkpoints."""
-    methods = [(Monitor, name) for name in ("__init__", "updated", "checked", "draw")]
-    methods += [(debm.Model, "save"), (Checkpoints, "save")]
-    spent = []
-
-    def timed(method):
-        return lambda *arguments, **keywords: spent.append(seconds(partial(method, *arguments, **keywords)))
-
-    with ExitStack() as stack:
-        for owner, name in methods:
-            stack.enter_context(patch.object(owner, name, timed(getattr(owner, name))))
-        debm.fit(folder / "table.csv", minutes=LOGGED_MINUTES, out=folder / "logged", progress=False)
-    return 100 * sum(spent) / json.loads((folder / "logged" / "results.json").read_text())["seconds"]
+def timed_run(folder):
+    """The seconds that a run with a time limit trains for, and those of the whole call."""
+    whole = seconds(lambda: debm.fit(folder / "table.csv", minutes=MINUTES, out=folder / "timed", progress=False))
+    yield f"--minutes {MINUTES}: training, s", json.loads((folder / "timed" / "results.json").read_text())["seconds"]
+    yield f"--minutes {MINUTES}: in all, s", whole
 
 
 def measurements(folder, shape):
     write_inputs(folder, *SHAPES[shape])
     yield "load, s", seconds(lambda: load_dataset(folder / "table.csv"))
-    yield from updates(load_dataset(folder / "table.csv", options=DataOptions(shape=(1, SHAPES[shape][1]))))
+    yield from updates(folder / "table.csv", SHAPES[shape][1])
     for name, (call, words) in jobs(folder).items():
         yield f"{name}, s", seconds(call)
         command = [sys.executable, "-m", "debm", *words.split()]
         yield f"{name} command, s", seconds(partial(subprocess.run, command, check=True, capture_output=True))
-    yield "logging and checkpoints, %", logging_share(folder)
+    yield from timed_run(folder)
 
 
 if __name__ == "__main__":

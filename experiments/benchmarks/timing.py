@@ -2,7 +2,6 @@
 
 import tempfile
 import time
-from itertools import pairwise
 from statistics import median
 
 import torch
@@ -26,10 +25,10 @@ def milliseconds(jobs, rounds):
 
 
 def milliseconds_an_update(dataset, energy, sampler, seconds):
-    """The median over the first updates of a run."""
+    """The mean over some updates of a run, after the first few."""
     training = assemble(Config(energy=energy, sampler=sampler), dataset, RunFolder(tempfile.gettempdir()))
     learner, stamps = training.learner, []
-    while len(stamps) < 4 or stamps[-1] - stamps[0] < seconds:
+    while len(stamps) < 12 or stamps[-1] - stamps[3] < seconds:
         learner.update(training.batches.next(learner), 1.0, 1.0)  # it ends by reading the loss back
         stamps.append(time.perf_counter())
-    return 1000 * median(end - start for start, end in pairwise(stamps))
+    return 1000 * (stamps[-1] - stamps[3]) / (len(stamps) - 4)
