@@ -141,7 +141,7 @@ class BaseFit:
     share = 0.85  # of a run at most; on images the base gains far more from time than the energy does
     warm_up = 30  # updates, while Adam's variances are still rough
     averaging = 0.1  # the last share of the updates, whose mean has less noise than the last
-    checks = 20  # at most
+    growth = 0.12  # the share of the updates since the last check, so that any budget finds the peak as closely
     checked_rows = 2000  # at most, as the same rows rank two networks well
     rows_between = 8  # training rows for each checked one, so that checks take little time
     clear_fall = 0.003  # the share by which a score must fall to mean overfitting, and not noise

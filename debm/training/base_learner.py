@@ -26,11 +26,8 @@ class BaseLearner:
         self.best, self.valid = copy.deepcopy(base.state_dict()), valid[:: -(-len(valid) // BaseFit.checked_rows)]
         self.optimiser = SoapAdam(self.current.parameters(), self.current.network.preconditioned)
         self.score, self.decay = -math.inf, decay
-        self.updates = self.checks = self.failures = self.unchecked = 0
-
-    @property
-    def done(self) -> bool:
-        return self.checks >= BaseFit.checks or self.failures >= BaseFit.patience
+        self.updates = self.checked_at = self.failures = 0
+        self.done = False
 
     def update(self, batch: Tensor, progress: float) -> dict[str, float]:
         """`progress` runs from 0 to 1 over this phase."""
@@ -48,11 +45,11 @@ class BaseLearner:
             for averaged, current in zip(self.average.parameters(), self.current.parameters(), strict=True):
                 averaged.lerp_(current, 1 / (1 + BaseFit.averaging * self.updates))
         facts = {"base_log_likelihood": log_likelihood.item()}
-        self.unchecked += len(batch)
-        affordable = progress >= 1 or self.unchecked >= BaseFit.rows_between * len(self.valid)
-        if affordable and progress * BaseFit.checks >= self.checks + 1:
-            self.checks, self.unchecked = int(progress * BaseFit.checks), 0
-            facts["base_validation"] = self._check()
+        unchecked = self.updates - self.checked_at
+        affordable = unchecked * len(batch) >= BaseFit.rows_between * len(self.valid)
+        if progress >= 1 or (affordable and unchecked >= BaseFit.growth * self.updates):
+            facts["base_validation"], self.checked_at = self._check(), self.updates
+            self.done = progress >= 1 or self.failures >= BaseFit.patience
         return facts
 
     @torch.no_grad()
@@ -68,7 +65,7 @@ class BaseLearner:
 
     def state_dict(self) -> dict[str, Any]:
         parts = {name: getattr(self, name).state_dict() for name in ("current", "average", "optimiser")}
-        facts = ("best", "score", "updates", "checks", "failures", "unchecked")
+        facts = ("best", "score", "updates", "checked_at", "failures")
         return {"parts": parts, "facts": {name: getattr(self, name) for name in facts}}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
