@@ -84,7 +84,10 @@ def test_paths_and_swaps_keep_the_rules_and_the_clamps(seen):
     assert fit_p_value(moved, states, probabilities) > 1e-3
 
 
-@pytest.mark.parametrize("space", ALL_SPACES.values(), ids=ALL_SPACES)
+WITH_IMAGES = ALL_SPACES | {"image": Space.bits(6, (3, 2)), "grey image": Space((3,) * 4, (2, 2))}
+
+
+@pytest.mark.parametrize("space", WITH_IMAGES.values(), ids=WITH_IMAGES)
 def test_a_causal_base_is_normalised_and_the_first_leg_starts_as_its_copy(space):
     energy, generator = peaked(space, "MLP", scale=1e-6), seeded(0)
     energy.base.use_causal(hidden=12, channels=4)

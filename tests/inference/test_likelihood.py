@@ -16,6 +16,7 @@ from debm.inference.fitting import untrained_flow
 from debm.inference.likelihood import Audit
 from debm.inference.missing import likeliest_values, log_marginals
 from debm.inference.mmd import squared_mmd
+from debm.inference.partition import estimate_partition
 from debm.runtime.randomness import bernoulli, seeded
 from debm.space import MISSING, Space
 
@@ -170,6 +171,29 @@ def test_samples_pass_a_chi_square_test(space, route, monkeypatch):
         given[1] = 1
     drawn = samples.draw_samples(poor_engine(energy), given[None], 6000)
     assert fit_p_value(drawn, *exact(energy, given)[:2]) > 1e-3
+
+
+@spaces
+def test_one_path_a_sample_is_enough_where_moves_forget_it(space, monkeypatch):
+    monkeypatch.setattr(samples, "ENUMERABLE", 0)
+    monkeypatch.setattr("debm.heuristics.Answers.many_paths", 0)
+    monkeypatch.setattr("debm.heuristics.Answers.lengths", (0,))
+    energy, resampled = peaked(space, scale=1.0), []
+    monkeypatch.setattr(
+        samples, "resample", lambda weights, *_: resampled.append(len(weights)) or torch.zeros(6000).long()
+    )
+    drawn = samples.draw_samples(poor_engine(energy), torch.full((1, space.sites), MISSING), 6000)
+    assert resampled[0] < 7000
+    assert fit_p_value(drawn, *exact(energy)[:2]) > 1e-3, "all from copies of one path"
+
+
+def test_a_quick_check_of_an_rbm_anneals_by_block_moves_if_the_flow_is_poor(monkeypatch):
+    monkeypatch.setattr("debm.heuristics.LogZ.usable_ess", 1.0)
+    monkeypatch.setattr("debm.flow.tempering.Tempering.moved", None)
+    energy = peaked(BITS, scale=1.8)
+    first, rows = poor_engine(energy).find_flow(), torch.zeros(1, BITS.sites).long()
+    found = estimate_partition(energy, first, rows, Budget.of_evaluations(energy, 50_000), seeded(0), "auto", False)
+    assert found.method == "ais" and found.interval[0] - 0.02 < exact(energy)[2] < found.interval[1] + 0.02
 
 
 def test_paths_lengthen_where_the_flow_is_poor():

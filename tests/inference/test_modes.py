@@ -10,6 +10,8 @@ from targets import Clusters
 
 import debm
 from debm.data import load_dataset
+from debm.inference.fitting import untrained_flow
+from debm.inference.mixing import mixing_time
 from debm.runtime.components import Component
 from debm.runtime.randomness import seeded, uniform
 from debm.space import MISSING, Space
@@ -139,3 +141,13 @@ def test_rare_spikes_grow_no_far_mode(tmp_path, no_figures):
     pairs = np.triu_indices(12, 1)
     own = np.cov(states.T, aweights=model.log_prob(states).exp(), ddof=0)[pairs]
     assert own.mean() / np.cov(spikes.T)[pairs].mean() == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize(("light_share", "mixes"), [(None, True), (0.002, False)], ids=["one mode", "a light far mode"])
+def test_moves_stand_in_for_paths_only_where_no_mode_traps_them(light_share, mixes):
+    space = Space.bits(60)
+    truth = Clusters(space, torch.tensor([1.0] if light_share is None else [1 - light_share, light_share]), noise=0.1)
+    rows, generator = truth.rows(10_000, seeded(1)), seeded(0)
+    energy = truth.energy()
+    first = untrained_flow(energy, rows, generator).unmasking
+    assert (mixing_time(energy, first, torch.full((60,), MISSING), generator) is not None) == mixes

@@ -9,8 +9,9 @@ from targets import BITS, Clusters, draw, exact, peaked
 
 import debm
 from debm.energies import RBM, Base, TotalEnergy
-from debm.runtime.randomness import seeded
+from debm.runtime.randomness import built_with, integers, seeded
 from debm.space import Space
+from debm.training.base_learner import BaseLearner
 from debm.training.folder import RunFolder
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -57,6 +58,24 @@ def test_a_causal_base_is_fitted_first_and_is_stored(rows, tmp_path):
     states, truth, _ = exact(peaked(BITS, scale=1.3))
     assert results["base_log_likelihood"] > results["independent_baseline"] + 0.1
     assert truth @ (truth.log() - debm.load(tmp_path).log_prob(states)) < 0.03
+
+
+def test_the_base_of_images_learns_what_lies_beyond_its_window_and_stops_when_it_overfits():
+    """One of two patterns is in the first row, and again in the last. The rest is blank."""
+    space, patterns = Space.bits(40, (8, 5)), torch.tensor([[1, 0, 1, 0, 1], [0, 1, 0, 1, 1]])
+
+    def fitted(train, valid, steps):
+        base = Base.marginals(space, train)
+        built_with(seeded(0), lambda: base.use_causal(12, 8))
+        learner = BaseLearner(base.causal, valid, decay=0.0)
+        while not learner.done:
+            learner.update(train, (learner.updates + 1) / steps)
+        return learner
+
+    images = torch.cat([patterns, torch.zeros(2, 30).long(), patterns], 1).repeat(8, 1)
+    assert fitted(images, images, 250).score == pytest.approx(-np.log(2), abs=0.05)
+    noise = integers(2, 32 * 40, seeded(1)).view(2, 16, 40)
+    assert fitted(*noise, 10**6).updates < 200
 
 
 def test_one_wide_column_is_packed_and_still_answers_in_labels(tmp_path):
