@@ -41,12 +41,11 @@ def build_base(kind: str | None, dataset: Dataset, marginals: Base, rows: Tensor
         def score(mixture: Mixture) -> float:
             return float(mixture.log_joint(x).logsumexp(1).mean())
 
-        found = fit_mixture(base, rows, generator)
+        found = max((fit_mixture(base, rows, generator, price) for price in (1.0, BaseChoice.lenient)), key=score)
         product = Mixture(base, base.mean.flatten()[None], torch.ones(1))
         clustered = score(found) > (1 - BaseChoice.least_gain) * score(product)
         if kind == "mixture" or (clustered and _beats_a_network(score(found), marginals, rows, valid)):
-            best = max(found, fit_mixture(base, rows, generator, BaseChoice.lenient), key=score)
-            base.use_mixture(best.means, best.shares)
+            base.use_mixture(found.means, found.shares)
             return base
     if base.rules is None or not (base.rules.signs.abs().sum(1) > 1).any():  # the marginals see to constant columns
         return copy.deepcopy(marginals)

@@ -23,18 +23,15 @@ PANEL = {  # smooth; few rows; hard rules that are found; hard rules and modes t
 }
 ABLATIONS = {
     "quadratic term": {"heuristics.Updates.stiffness": 0.0},
-    "cubic growth": {"heuristics.FirstLeg.growth": 0.0},
     "second hidden layer": {"heuristics.FirstLeg.deep_features": 0},
     "weight clipping": {"heuristics.FirstLeg.heaviest": math.inf},
     "residual loss": {"heuristics.FirstLeg.residual_range": (0.0, 0.0)},
     "flow warm-up": {"heuristics.FirstLeg.warm_up": 1},
     "energy warm-up": {"heuristics.Updates.warm_up": 1},
     "probed rows": {"heuristics.Keeping.probed_rows": 0},
-    "particle groups": {"heuristics.Keeping.groups": 1},
     "blind moves": {"heuristics.LocalMoves.blind_moves": 0.0},
     "moves after resampling": {"samplers.adaptation.Adaptation.moves_repay": False},
     "cold scouts": {"heuristics.MissedModes.cold": 1.0},
-    "scouts": {"heuristics.MissedModes.period": math.inf},
 }
 
 
