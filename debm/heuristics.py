@@ -24,6 +24,7 @@ class FirstLeg:
     most_steps = 1024  # with more sites, neighbours are revealed together, to bound a path's time
     linear_features = 1200  # up to here a weight for every pair of features is affordable
     deep_features = 128  # up to here a second hidden layer repays its cost
+    growth = 6.0  # a linear weight is v + growth v^3, so that large ones keep up with the energy
     updates_a_round = 8  # that share one draw of paths, as a draw has a large fixed cost
     steps = 4  # of learning in a round, which then takes about as long as its draw
     batch = 640  # paths in such a step, at most

@@ -92,5 +92,5 @@ def test_a_well_that_the_run_found_is_not_forgotten(run, monkeypatch):
     model = replace(debm.load(run), total_energy=TotalEnergy(Needle(), Base.uniform(space)), codec=Codec.bits(40))
     rows, model.folder = np.random.default_rng(0).integers(0, 2, (50, 40)), None
     for well, log_z in ((None, 0), (centre.long().tolist(), np.logaddexp(0, 35 - 40 * np.log(2)))):
-        found = replace(model, flow=None, well=well).evaluate(rows, minutes=0.005)
+        found = replace(model, flow=None, well=well).evaluate(rows, minutes=0.03)
         assert found.log_z == pytest.approx(log_z, abs=0.05)

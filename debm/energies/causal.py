@@ -73,8 +73,10 @@ class Causal(nn.Module):
             return self.frozen
         with torch.set_grad_enabled(bool(learning)):
             weights = {name: weight * self.masks.get_buffer(name) for name, weight in self.weights.items()}
-            if self.fixed is not None and "linear" in weights:
-                weights["linear"] += self.fixed
+            if (direct := weights.get("linear")) is not None:
+                weights["linear"] = torch.addcmul(direct, direct * direct, direct, value=FirstLeg.growth)
+                if self.fixed is not None:
+                    weights["linear"] += self.fixed
         self.frozen = {} if learning else weights
         return {name: weight.to(learning) for name, weight in weights.items()} if learning else weights
 

@@ -1,28 +1,29 @@
-"""Switch off one heuristic at a time, and print validation likelihoods on a fixed panel. A star means unreliable.
+"""Switch off one heuristic at a time, on a fixed panel.
+
+Each cell is the validation likelihood, and then the flow's quality: the acceptance of exchanges in the second half.
 
 Usage: python experiments/benchmarks/ablation.py TWENTY [NAME...]
 TWENTY has a subfolder for each of the panel's sets. A NAME that is a number is the default with that seed.
 """
 
-import json
 import math
 import sys
-import tempfile
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import fmean
 from unittest.mock import patch
 
-import debm
+from debm.api.assembly import assemble
+from debm.config.run import Config
+from debm.data import load_dataset
+from debm.inference.budget import Budget
+from debm.inference.likelihood import Audit
 
-STEPS = 800
-PANEL = {  # smooth; few rows; hard rules that are found; hard rules and modes that the energy must learn itself
-    "plants": {},
-    "dna": {},
-    "accidents": {},
-    "mushrooms": {"base": "marginals"},
-}
+STEPS, SCORING_EVALUATIONS = 600, 40_000
+PANEL = ("plants", "accidents")  # the two on which the flow has most to learn
 ABLATIONS = {
     "quadratic term": {"heuristics.Updates.stiffness": 0.0},
+    "cubic growth": {"heuristics.FirstLeg.growth": 0.0},
     "second hidden layer": {"heuristics.FirstLeg.deep_features": 0},
     "weight clipping": {"heuristics.FirstLeg.heaviest": math.inf},
     "residual loss": {"heuristics.FirstLeg.residual_range": (0.0, 0.0)},
@@ -36,18 +37,19 @@ ABLATIONS = {
 
 
 def score(folder, name, seed):
-    train, valid = (next((folder / name).glob(f"*.{part}.*")) for part in ("train", "valid"))
-    with tempfile.TemporaryDirectory() as out:
-        debm.fit(train, valid=valid, steps=STEPS, seed=seed, out=out, progress=False, **PANEL[name])
-        results = json.loads((Path(out) / "results.json").read_text())
-    lower = min(results["log_likelihood"], results["log_likelihood_reverse"] or math.inf)
-    return f"{lower:.2f}{'' if results['reliable'] else '*'} ({results['seconds']:.0f} s)"
+    dataset = load_dataset(*(next((folder / name).glob(f"*.{part}.*")) for part in ("train", "valid")))
+    training = assemble(Config(steps=STEPS, seed=seed), dataset, None)
+    facts = [training.update() for _ in range(STEPS)]
+    acceptance = fmean(each.get("exchange_acceptance", 0) for each in facts[STEPS // 2 :])
+    energy, first = training.learner.average, training.learner.flow.eval().unmasking
+    budget = Budget.of_evaluations(energy, SCORING_EVALUATIONS)
+    audit = Audit.of(energy, lambda: first, dataset.valid, budget, training.generator, "importance", thorough=False)
+    return f"{-float(energy.of_states(dataset.valid).mean()) - audit.partition.forward.value:.2f}, {acceptance:.3f}"
 
 
 if __name__ == "__main__":
     for chosen in sys.argv[2:] or ["0", "1", "2", *ABLATIONS]:
         with ExitStack() as stack:
-            stack.enter_context(patch("debm.report.monitor.Monitor.draw"))
             for target, value in ({} if chosen.isdigit() else ABLATIONS[chosen]).items():
                 stack.enter_context(patch(f"debm.{target}", value))
             scores = [score(Path(sys.argv[1]), name, int(chosen) if chosen.isdigit() else 0) for name in PANEL]
