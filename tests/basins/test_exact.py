@@ -13,6 +13,7 @@ from debm.basins.descent import descend, steepest_descent
 from debm.basins.landscape import find_basins
 from debm.basins.paths import direct_paths
 from debm.basins.sampled import Effort
+from debm.energies import Base, Pairwise, TotalEnergy
 from debm.runtime.randomness import seeded, uniform
 from debm.space import Space
 from debm.space.enumeration import all_states
@@ -174,6 +175,16 @@ def test_minima_that_the_gradient_overlooks_are_deepened_with_their_paths(space)
         path = found.path(0, end)
         assert len(path) > (minima[0] != minima[end]).sum()
         assert [path[0], path.max(), path[-1]] == found.barriers[[0, 0, end], [0, end, end]].tolist()
+
+
+@pytest.mark.parametrize("space", [Space.bits(600), Space((3,) * 600)], ids=["bits", "categories"])
+def test_a_long_path_lists_the_energy_after_every_move(space):
+    """The energy is the number of sites that are not 0, so any direct path from zeros to ones counts up."""
+    energy = TotalEnergy(Pairwise(space), Base.uniform(space))
+    energy.network.fields.data.copy_(-space.encode(torch.ones(1, 600).long()).flatten())
+    ends = torch.stack([torch.arange(600) < count for count in (0, 600, 400, 0, 0, 30)]).long().view(3, 2, -1)
+    for path, steps in zip(direct_paths(energy, ends, trials=1), ([1] * 600, [-1] * 400, [1] * 30), strict=True):
+        assert np.diff(path) == pytest.approx(steps, abs=0.01)
 
 
 def test_a_direct_path_takes_the_low_road():
