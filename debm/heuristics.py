@@ -31,7 +31,6 @@ class FirstLeg:
     heaviest = 20.0  # times the mean weight; heavier end points would throw a step off
     residual_range = -1.0, 4.0  # of the Huber loss; too little mass does more harm than too much
     mass_memory = 0.7  # of the labels' masses, which one round measures noisily
-    warm_up = 16  # steps, while Adam's variances are still rough
 
 
 class SecondLeg:

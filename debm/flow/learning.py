@@ -47,7 +47,7 @@ class UnmaskingLearner:
             self.rate /= 5
         self.round = max(64, ROUND_CELLS // features)
         self.pace = 1.0  # a factor on that rate
-        self.steps, self.steps_made = FirstLeg.steps, 0
+        self.steps = FirstLeg.steps
         self.stock: list[Tensor] = []  # the unused paths of this round: states, labels and log q
         self.lessons: list[Lesson] = []
 
@@ -99,8 +99,7 @@ class UnmaskingLearner:
             (-(pulls[rows] + residuals).nan_to_num(0) * log_q).mean().backward()
             ranks.average([weight.grad for weight in first.parameters()])
             torch.nn.utils.clip_grad_norm_(first.parameters(), 1.0)
-            self.steps_made += 1
-            self.optimiser.step(self.rate * self.pace * min(1, self.steps_made / FirstLeg.warm_up))
+            self.optimiser.step(self.rate * self.pace)
         masses /= masses.sum()
         ranks.average([masses])
         if free is None:
@@ -117,11 +116,10 @@ class UnmaskingLearner:
 
     def state_dict(self) -> dict[str, Any]:
         stock, lessons = [part.clone() for part in self.stock], [tuple(lesson) for lesson in self.lessons]
-        return {"optimiser": self.optimiser.state_dict(), "steps": self.steps_made, "stock": stock, "lessons": lessons}
+        return {"optimiser": self.optimiser.state_dict(), "stock": stock, "lessons": lessons}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.optimiser.load_state_dict(state["optimiser"])
-        self.steps_made = state["steps"]
         self.stock, self.lessons = state["stock"], [Lesson(*lesson) for lesson in state["lessons"]]
 
 

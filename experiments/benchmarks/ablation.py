@@ -27,7 +27,6 @@ ABLATIONS = {
     "second hidden layer": {"heuristics.FirstLeg.deep_features": 0},
     "weight clipping": {"heuristics.FirstLeg.heaviest": math.inf},
     "residual loss": {"heuristics.FirstLeg.residual_range": (0.0, 0.0)},
-    "flow warm-up": {"heuristics.FirstLeg.warm_up": 1},
     "energy warm-up": {"heuristics.Updates.warm_up": 1},
     "probed rows": {"heuristics.Keeping.probed_rows": 0},
     "blind moves": {"heuristics.LocalMoves.blind_moves": 0.0},
