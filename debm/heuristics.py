@@ -153,6 +153,7 @@ class Closing:
     share = 0.2  # of the training's time, so that a longer run gets a better estimate
     seconds = 4  # at least, for a usable one
     fitting_share = 0.5  # of that for the flow, from which every later answer gains
+    trial_share = 0.25  # of the fitting, by when a flow that can follow an RBM does
     log_z_share = 0.8  # of the rest; the remainder draws samples
     paths = 512  # for each call of the sampler; a fixed energy allows more than training does
     pace = 0.5  # of the flow's learning rate in training, as it is nearly fitted

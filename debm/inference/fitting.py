@@ -59,12 +59,17 @@ def fitted_flow(energy: TotalEnergy, start: Flow, rows: Tensor, budget: Budget, 
 
 
 def _fit_first_leg(sampler: DNFS, energy: TotalEnergy, rows: Tensor, budget: Budget) -> None:
-    """Run the sampler as in training, with a learning rate that falls to 0."""
+    """Run the sampler as in training, with a learning rate that falls to 0.
+
+    It gives up on an RBM that the flow cannot follow, whose block moves make better use of the time.
+    """
     learner, generator, ess, searches = sampler.unmasking, sampler.generator, 0.0, 0
     assert learner is not None
     sampler.adaptation.longest_pause, learner.steps = 1, FirstLeg.updates_a_round
     while budget.left > 0 and ess < Closing.good_ess:
         done = 1 - budget.left / budget.total
+        if done > Closing.trial_share and energy.block_move == "BlockGibbs" and not sampler.adaptation.leads:
+            return
         learner.pace = Closing.pace * (1 - done)
         batch = rows[integers(len(rows), Closing.paths, generator)].long()
         negatives = sampler.sample(energy, batch)

@@ -85,7 +85,7 @@ def estimate_partition(
 
     The search for those starts from noise and from complete `rows`, which have no other part in the estimate.
     Unless it is `thorough`, a small budget goes without the search, and a good flow without the second opinion.
-    A poor flow then only starts the reverse paths, if the energy has block moves, which anneal far more cheaply.
+    Block moves anneal far more cheaply than a poor flow, which then gets little of the budget, or none in a hurry.
     """
     searcher, searching = seeded(draw_seed(generator), device=energy.device), budget.share(0.1)
     found, reserve = [rows], 0 if thorough else SEARCH_EVALUATIONS / 4
@@ -93,10 +93,12 @@ def estimate_partition(
         found.append(search(energy, rows, searcher))
     cover(first, energy, torch.cat(found), searcher)
 
-    hurried = not thorough and energy.block_move is not None
-    by_flow = _by_flow(AdaptiveAIS(energy, generator, first), budget.share(0.45), method, may_anneal=not hurried)
+    ais = AdaptiveAIS(energy, generator, first)
+    by_flow = _by_flow(ais, budget.share(0.45), method, may_anneal=energy.block_move is None)
     if by_flow.method == "pilot":
-        return _annealed(AdaptiveAIS(energy, generator), by_flow.states, budget, LogZ.checking_bracket)
+        if not thorough:
+            return _annealed(AdaptiveAIS(energy, generator), by_flow.states, budget, LogZ.checking_bracket)
+        by_flow = _annealed(ais, None, budget.share(0.2), LogZ.narrow_bracket)
     if not math.isfinite(by_flow.bracket) or (not thorough and by_flow.method == "importance"):
         return by_flow
     # If the flow leaves a wide bracket, plain AIS may do better. Else it is only a check.
