@@ -71,7 +71,7 @@ class BitSweep(Kernel):
         if chains.free is not None:
             noise -= 10 * IMPOSSIBLE * (2 * x - 1) * (1 - chains.free)
         direction = 1 if uniform((), self.generator) < 0.5 else -1
-        noise, bits, u = noise.T.contiguous(), x.T.contiguous(), chains.u.clone()
+        noise, bits, u = noise.T.contiguous(), x.T.clone(memory_format=torch.contiguous_format), chains.u.clone()
         centred = network.centred(x).T.contiguous()
         for start in range(0, len(bits), BLOCK)[::direction]:
             block = slice(start, start + BLOCK)

@@ -62,6 +62,12 @@ def test_sweeps_of_bits_reach_their_target_across_blocks(clamps, monkeypatch):
     assert fit_p_value(BITS.decode(ends.x), *exact(energy, given, 0.7)[:2]) > 1e-3
 
 
+def test_a_sweep_of_one_chain_leaves_its_start_as_it_was():
+    path, start = Path(peaked(BITS, "Pairwise")), torch.zeros(1, BITS.sites)
+    ends = Kernels(seeded(0)).by_name["BitSweep"].run(path, path.observe(start), 0.0, 1)
+    assert ends.x.any() and not start.any()
+
+
 @pytest.mark.parametrize("space", ALL_SPACES.values(), ids=ALL_SPACES)
 @pytest.mark.parametrize("name", ["MLP", "RBM", "Pairwise"])
 def test_the_energy_after_chosen_moves_is_that_of_the_moved_states(name, space):
