@@ -60,9 +60,9 @@ def optimisation(energy: TotalEnergy, dataset: Dataset, marginals: Base) -> dict
     soap = form == "deep" and rows >= ENDLESS
     # The more noise a row holds, the more there is to memorise.
     decay = (min(2000, 7 * marginals.entropy) if form == "hidden units" else 55 * marginals.entropy) / rows
-    # Over more passes an MLP sharpens until no sampler keeps up with it.
+    # Over more passes an MLP overfits.
     most_steps = max(12_500, (200 if form == "deep" else 2000) * rows // batch_size)
-    # So does a wide RBM, however many rows there are.
+    # A wide RBM sharpens until no sampler keeps up with it, however many rows there are.
     if form == "hidden units" and space.sites > LocalMoves.many_sites:
         decay, most_steps = max(decay, 0.07), min(most_steps, 40_000)
     return {

@@ -16,7 +16,7 @@ def mixing_time(energy: TotalEnergy, first: Unmasking, given: Tensor, generator:
     """The moves after which no feature, and no label's responsibility, is correlated with its start. Or None.
 
     The chains start from unweighted paths with the clamped sites of the row `given`. These are spread over all labels,
-    so that a mode which traps its chains shows, however light it is.
+    so that even a light mode shows if it has a label and traps its chains.
     """
     blank, free = clamped(energy.space, given.expand(Answers.mixing_chains, -1))
     path, kernel = Path(energy), Kernels(generator).for_model(energy)

@@ -179,7 +179,7 @@ def test_minima_that_the_gradient_overlooks_are_deepened_with_their_paths(space)
 
 @pytest.mark.parametrize("space", [Space.bits(600), Space((3,) * 600)], ids=["bits", "categories"])
 def test_a_long_path_lists_the_energy_after_every_move(space):
-    """The energy is the number of sites that are not 0, so any direct path from zeros to ones counts up."""
+    """The energy is the number of sites that are 1, so any direct path from zeros to ones counts up."""
     energy = TotalEnergy(Pairwise(space), Base.uniform(space))
     energy.network.fields.data.copy_(-space.encode(torch.ones(1, 600).long()).flatten())
     ends = torch.stack([torch.arange(600) < count for count in (0, 600, 400, 0, 0, 30)]).long().view(3, 2, -1)
